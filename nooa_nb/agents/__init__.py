@@ -1,0 +1,1 @@
+"""Agents, their methods and strategies."""

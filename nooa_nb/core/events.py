@@ -1,0 +1,122 @@
+"""Frozen records of what happened. Prompts, displays, traces and costs are views of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens and money. `cost` is in US dollars, and None when the price is unknown."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """An action that a reply asks for. With a `problem`, it is answered and never run."""
+
+    id: str
+    name: str
+    arguments: Json
+    problem: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """What the user asks. `context` goes before it: the variables as they stood then."""
+
+    prompt: str
+    context: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """One reply of a model. `provider_fields` are signed parts that must be sent back as is."""
+
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    usage: Usage = Usage()
+    model: str = ""
+    cut_short: bool = False
+    reasoning: str = ""
+    logprobs: tuple[Json, ...] = ()
+    provider_fields: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """The outcome of one call: `text` for the model, and MIME bundles for the user.
+
+    `shown` is the text that goes with the bundles, where `text` would repeat them.
+    """
+
+    call_id: str
+    name: str
+    text: str
+    failed: bool = False
+    displays: tuple[Mapping[str, Any], ...] = ()
+    shown: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """The toolkit's word to the model, such as why a reply was not accepted."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """The end of a run, with a bounded description of its result."""
+
+    text: str
+
+
+Event: TypeAlias = Task | Reply | ToolResult | Feedback | Answer
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta:
+    """The next piece of a reply that is still arriving."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallDelta:
+    """A tool call that is still arriving, with its JSON arguments so far."""
+
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class OutputDelta:
+    """The next piece that a running tool printed."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A status for the user, such as a wait. A reply that was arriving starts anew."""
+
+    text: str
+
+
+# Listeners get these as they happen; the log never holds them.
+Progress: TypeAlias = TextDelta | CallDelta | OutputDelta | Notice

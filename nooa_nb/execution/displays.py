@@ -1,0 +1,125 @@
+"""Rich output of generated code: collected for each step, and made safe to show."""
+
+import base64
+import io
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html.parser import HTMLParser
+from typing import Any
+
+from nooa_nb.core.text import keep_ends
+from nooa_nb.core.user import ipython
+from nooa_nb.execution.step import OUTPUT_LIMIT, Step
+
+MAX_DISPLAYS = 20
+_LARGEST_MARKUP = 500_000
+_MARKUP = ("text/html", "image/svg+xml")
+_ALWAYS_ACTIVE = ("application/javascript", "text/markdown")
+_INERT_TAGS = frozenset(
+    """b br caption code col colgroup dd details div dl dt em h1 h2 h3 h4 h5 h6 hr i li ol p pre
+    small span strong style sub summary sup table tbody td tfoot th thead tr u ul
+    svg g path rect circle ellipse line polygon polyline text tspan title""".split()
+)
+_ACTIVE_ATTRIBUTE = re.compile(r"^on|href|src|background|action|data$")
+_LOADS = re.compile(r"url\s*\(|@import|image-set|\\", re.IGNORECASE)
+
+
+class _ActiveMarkupFinder(HTMLParser):
+    found = _in_style = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._in_style = tag == "style"
+        self.found |= tag not in _INERT_TAGS or any(
+            _ACTIVE_ATTRIBUTE.search(name) or _LOADS.search(value or "") for name, value in attrs
+        )
+
+    def handle_data(self, data: str) -> None:
+        # Browsers differ on where <style>, <title> and comments end, so no tag may hide in one.
+        self.found |= self._in_style and ("<" in data or bool(_LOADS.search(data)))
+        self.found |= self.lasttag == "title" and "<" in data
+
+    def handle_endtag(self, tag: str) -> None:
+        self._in_style = False
+
+    def handle_comment(self, data: str) -> None:
+        self.found |= "<" in data
+
+    unknown_decl = handle_pi = handle_comment
+
+
+def is_inert(markup: str) -> bool:
+    """Whether showing this HTML or SVG runs and loads nothing."""
+    finder = _ActiveMarkupFinder()
+    finder.feed(markup)
+    return not finder.found and "<" not in finder.rawdata
+
+
+def safe_bundle(bundle: dict[str, Any]) -> dict[str, Any]:
+    """A MIME bundle without the forms that could run a script or load from elsewhere."""
+    safe = {}
+    for mime, data in bundle.items():
+        if mime in _MARKUP and (len(data) > _LARGEST_MARKUP or not is_inert(data)):
+            continue
+        if mime not in _ALWAYS_ACTIVE:
+            safe[mime] = base64.b64encode(data).decode() if isinstance(data, bytes) else data
+    if text := bundle.get("text/markdown", bundle.get("text/plain")):
+        safe["text/plain"] = keep_ends(text, OUTPUT_LIMIT)
+    return safe
+
+
+def rich_bundle(value: object) -> dict[str, Any] | None:
+    """How a cell would show `value`, if that is more than text."""
+    if is_figure(value):
+        return _figure_bundle(value)
+    if (shell := ipython()) is None or isinstance(value, str | int | float | list | dict | tuple):
+        return None
+    bundle = safe_bundle(shell.display_formatter.format(value)[0])
+    return bundle if bundle.keys() - {"text/plain"} else None
+
+
+def collect_display(step: Step, bundle: dict[str, Any]) -> None:
+    if len(step.displays) < MAX_DISPLAYS:
+        step.displays.append(safe_bundle(bundle))
+    else:
+        step.note(f"Only the first {MAX_DISPLAYS} displays were shown.")
+
+
+def is_figure(value: object) -> bool:
+    module = sys.modules.get("matplotlib.figure")
+    return module is not None and isinstance(value, module.Figure)
+
+
+@contextmanager
+def own_figures(step: Step) -> Iterator[None]:
+    """pyplot's open figures are global, so each step has its own while its code runs."""
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    outer = helpers.Gcf.figs if helpers else type(step.figures)()
+    if helpers:
+        helpers.Gcf.figs = step.figures
+    try:
+        yield
+    finally:
+        if helpers := sys.modules.get("matplotlib._pylab_helpers"):
+            step.figures, helpers.Gcf.figs = helpers.Gcf.figs, outer
+
+
+def collect_figures(step: Step) -> None:
+    """Show and close the figures that the step left open, as the end of a cell does."""
+    if step.figures:
+        with own_figures(step):
+            try:
+                for manager in tuple(step.figures.values()):
+                    if manager.canvas.figure.axes:
+                        collect_display(step, _figure_bundle(manager.canvas.figure))
+            finally:
+                sys.modules["matplotlib._pylab_helpers"].Gcf.destroy_all()
+
+
+def _figure_bundle(figure: Any) -> dict[str, Any]:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", bbox_inches="tight")
+    if helpers := sys.modules.get("matplotlib._pylab_helpers"):
+        helpers.Gcf.destroy_fig(figure)  # shown now, so not again when the step ends
+    return {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": repr(figure)}

@@ -1,0 +1,65 @@
+"""Short tracebacks for the model: its own lines, the error, and the name it may have meant."""
+
+import linecache
+import re
+import traceback
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from nooa_nb.core.text import keep_ends
+from nooa_nb.execution.step import FILE_PREFIX
+from nooa_nb.execution.tables import column_labels, is_frame
+from nooa_nb.execution.variables import user_variables
+
+_MOST_FRAMES = 3
+_MESSAGE_LIMIT = 800
+
+
+def short_traceback(error: BaseException, variables: Mapping[str, Any]) -> str:
+    places = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_filename.startswith(FILE_PREFIX)
+    ]
+    sources = [
+        (line, linecache.getline(name, line).strip()) for name, line in dict.fromkeys(places)
+    ]
+    if isinstance(error, SyntaxError) and error.lineno and error.text:
+        sources.append((error.lineno, error.text.strip()))
+    lines = [f"line {line}: {keep_ends(source, 300)}" for line, source in sources[-_MOST_FRAMES:]]
+    lines.append(keep_ends(_message(error), _MESSAGE_LIMIT))
+    if hint := _hint(error, user_variables(variables), " ".join(source for _, source in sources)):
+        lines.append(hint)
+    return "\n".join(lines)
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(_message, error.exceptions[:3]))
+    if isinstance(error, SyntaxError):
+        return f"{type(error).__name__}: {error.msg}"
+    return f"{type(error).__name__}: {traceback.TracebackException(type(error), error, None, compact=True)}"
+
+
+def _hint(error: BaseException, variables: dict[str, Any], source: str) -> str:
+    if isinstance(error, NameError) and error.name:
+        near = get_close_matches(error.name, list(variables), n=1)
+        return f"Did you mean {near[0]}?" if near else ""
+    if (
+        not (isinstance(error, KeyError) or type(error).__name__ == "ColumnNotFoundError")
+        or not error.args
+    ):
+        return ""
+    quoted = re.search(r"""(?:: |['"])([^'"]+)""", str(error.args[0]))
+    missing = quoted[1] if quoted else str(error.args[0])
+    for name in dict.fromkeys(re.findall(r"\w+", source)):
+        if is_frame(variables.get(name)):
+            labels = {str(label).lower(): label for label in column_labels(variables[name])}
+            near = [
+                labels[label]
+                for label in get_close_matches(missing.lower(), list(labels), n=2, cutoff=0.5)
+            ]
+            if near and missing not in near:
+                return f"The nearest columns of {name}: {', '.join(map(repr, near))}"
+    return ""

@@ -1,0 +1,1 @@
+"""What wraps runs, requests and tool calls."""

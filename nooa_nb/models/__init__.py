@@ -1,0 +1,1 @@
+"""Model names, senders and replies."""

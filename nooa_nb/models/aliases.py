@@ -1,0 +1,78 @@
+"""`llm_config.yaml`: short names for models. The last layer that has a name wins."""
+
+import os
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.files import config_folder, read_yaml
+from nooa_nb.models.settings import ModelSettings
+
+FILE_NAME = "llm_config.yaml"
+FORMAT_VERSION = 1
+_KEYS = (
+    "model_name", "api_base", "api_key_env", "max_tokens", "context_window", "temperature",
+    "client_type", "media_inputs", "tool_call_mode", "route", "max_retries", "timeout", "top_p",
+    "reasoning_effort", "extra_body",
+)  # fmt: skip
+_NUMBERS = ("max_tokens", "temperature", "top_p")
+
+
+def alias_files() -> list[Path]:
+    """The layers: the user's, the project's, and the one that NOOA_NB_LLM_CONFIG names."""
+    layers = [config_folder() / FILE_NAME, Path(FILE_NAME).absolute()]
+    if named := os.environ.get("NOOA_NB_LLM_CONFIG"):
+        if not Path(named).is_file():
+            raise ConfigError(f"NOOA_NB_LLM_CONFIG names {named}, which is not a file.")
+        layers.append(Path(named))
+    return layers
+
+
+def aliases() -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for path in alias_files():
+        if path.is_file():
+            status = path.stat()
+            found |= _read_unless_unchanged(path, status.st_mtime_ns, status.st_size)
+    return found
+
+
+@lru_cache(maxsize=8)
+def _read_unless_unchanged(path: Path, *_stamp: int) -> dict[str, dict[str, Any]]:
+    return read_aliases(path)
+
+
+def read_aliases(path: Path) -> dict[str, dict[str, Any]]:
+    document = read_yaml(path) or {}
+    if not isinstance(document, dict) or not isinstance(document.get("models") or {}, dict):
+        raise ConfigError(f"{path} must hold `models:`, with one entry under it for each alias.")
+    if (version := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise ConfigError(f"{path} has format version {version}. Upgrade nooa_nb to read it.")
+    if unknown := document.keys() - {"models", "version"}:
+        raise ConfigError(f"{path}: unknown key {unknown.pop()!r}. Aliases go under `models:`.")
+    found = {}
+    for name, entry in (document.get("models") or {}).items():
+        try:
+            found[str(name)] = _checked(entry)
+        except ConfigError as error:
+            raise ConfigError(f"{path}, alias {name!r}: {error}") from None
+    return found
+
+
+def _checked(entry: Any) -> dict[str, Any]:
+    if not isinstance(entry, dict):
+        raise ConfigError("give it settings, starting with `model_name:`.")
+    for key, value in entry.items():
+        if key == "api_key":
+            raise ConfigError("this file holds no keys. Name a variable with `api_key_env:`.")
+        if key not in _KEYS:
+            nearest = get_close_matches(str(key), _KEYS, n=1, cutoff=0)[0]
+            raise ConfigError(f"unknown key {key!r}. Did you mean {nearest!r}?")
+        if key in _NUMBERS and not isinstance(value, int | float | None):
+            raise ConfigError(f"{key} is {value!r}. Give a plain number.")
+    if not isinstance(entry.get("model_name"), str):
+        raise ConfigError("`model_name:` is missing.")
+    ModelSettings.from_keywords(entry["model_name"], entry)
+    return entry

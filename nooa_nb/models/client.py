@@ -1,0 +1,113 @@
+"""The model client: builds a request, sends it under the one retry policy, parses the reply."""
+
+import asyncio
+import random
+import re
+from itertools import count
+
+from nooa_nb.core.errors import ModelError, TransientModelError
+from nooa_nb.core.events import Json, Reply
+from nooa_nb.core.protocols import Listener, Request
+from nooa_nb.core.secrets import remember_secret
+from nooa_nb.core.user import notify
+from nooa_nb.models.fences import FencedActions
+from nooa_nb.models.messages import TextActions, build_body
+from nooa_nb.models.replies import ReplyParser
+from nooa_nb.models.settings import ModelSettings, Sender
+
+DEFAULT_WINDOW = 128_000
+_FIRST_WAIT = 0.5
+_LONGEST_BACKOFF = 30
+_LONGEST_RETRY_AFTER = 300
+# What we add to a request unasked and can do without, and how a refusal of it reads.
+_OPTIONAL = {
+    "stream_options": r"stream_options|include_usage",
+    "response_format": r"response_format|json_schema|structured output|response_?schema",
+    "tools": r"tool.?choice|(?:tools?\b|function.?call).{0,60}(?:support|enabl|allow|permit|unknown)"
+    r"|(?:support|unknown|unrecognized|unexpected).{0,60}(?:tools?\b|function.?call)",
+    "stream": r"(?:support|verif).{0,60}\bstream|\bstream.{0,60}support",
+}
+_jitter = random.SystemRandom()
+
+
+class LLMClient:
+    """A model behind any route. Get one from `get_llm_client`."""
+
+    def __init__(self, settings: ModelSettings, sender: Sender) -> None:
+        remember_secret(settings.api_key)
+        self.settings = settings
+        self.model = settings.model
+        self._sender = sender
+        self._refused: set[str] = set(getattr(sender, "lacks", ()))
+        if settings.tool_call_mode == "text":
+            self._refused.add("tools")
+        self.context_window: int = settings.context_window or getattr(
+            sender, "context_window", DEFAULT_WINDOW
+        )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.model!r})"
+
+    def body(self, request: Request, stream: bool = False) -> Json:
+        """The OpenAI-shaped body that `request` is sent as."""
+        body = build_body(request, self.settings.params, self._text_actions(request))
+        if stream and "stream" not in self._refused:
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
+        for name in self._refused:
+            body.pop(name, None)
+        if adapt := getattr(self._sender, "adapt", None):
+            adapt(body, request)
+        return body
+
+    async def reply(self, request: Request, listener: Listener | None = None) -> Reply:
+        for tries in count(1):
+            try:
+                return await self._try(request, listener)
+            except TransientModelError as error:
+                await self._wait_or_give_up(error, tries)
+        raise AssertionError
+
+    async def aclose(self) -> None:
+        """Close connections, or end a local model's process. A later call opens them again."""
+        await self._sender.aclose()
+
+    def _text_actions(self, request: Request) -> TextActions | None:
+        return FencedActions() if request.tools and "tools" in self._refused else None
+
+    async def _try(self, request: Request, listener: Listener | None) -> Reply:
+        while True:
+            actions, body = self._text_actions(request), self.body(request, listener is not None)
+            parser = ReplyParser(self.model, listener)
+            try:
+                await self._sender.send(body, parser.feed)
+                reply = parser.finish()
+                return actions.parse(reply, request.tools) if actions else reply
+            except ModelError as error:
+                if not self._do_without(error, body, request):
+                    raise
+
+    def _do_without(self, error: ModelError, body: Json, request: Request) -> bool:
+        """Learn from a refusal of something that we added. One of the user's settings stands."""
+        if type(error) is not ModelError or error.status not in (400, 404, 422, 501):
+            return False
+        users = self.settings.params | request.params
+        for name in users:
+            if re.search(rf"\b{re.escape(name)}\b", str(error)):
+                advice = f"You set `{name}`; remove or change it for this model."
+                raise ModelError(f"{error} {advice}", error.status) from None
+        for name, refusal in _OPTIONAL.items():
+            if name in body and name not in users and re.search(refusal, str(error), re.IGNORECASE):
+                self._refused.add(name)
+                return True
+        return False
+
+    async def _wait_or_give_up(self, error: TransientModelError, tries: int) -> None:
+        most = self.settings.max_retries + 1
+        backoff = min(_FIRST_WAIT * 2 ** (tries - 1), _LONGEST_BACKOFF) * _jitter.uniform(1, 1.25)
+        wait = backoff if error.retry_after is None else error.retry_after
+        if tries >= most or wait > _LONGEST_RETRY_AFTER:
+            why = f"Gave up after {tries} tries" if tries >= most else f"It asks for {wait:.0f} s"
+            message = f"{error} {why}; try again later or choose another model."
+            raise TransientModelError(message, error.status, error.retry_after) from None
+        notify(f"{error} Waiting {wait:.1f} s before try {tries + 1} of {most}.")
+        await asyncio.sleep(wait)

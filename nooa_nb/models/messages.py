@@ -1,0 +1,123 @@
+"""The one request builder: events become OpenAI-shaped messages."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol, assert_never
+
+from nooa_nb.core.events import Answer, Event, Feedback, Json, Reply, Task, ToolCall, ToolResult
+from nooa_nb.core.protocols import Request, ToolSpec
+
+_DETAILED_VARIABLE = re.compile(r"^((\w+): .*)(?:\n  .*)+", re.MULTILINE)
+
+
+class TextActions(Protocol):
+    """A way to write tool calls as text, for a model that has no native tools."""
+
+    def instructions(self, tools: Sequence[ToolSpec]) -> str: ...
+
+    def write_call(self, call: ToolCall) -> str: ...
+
+    def write_result(self, result: ToolResult) -> str: ...
+
+    def parse(self, reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
+        """`reply` with the calls in its text moved to `calls`."""
+
+
+def build_body(request: Request, params: Json, actions: TextActions | None) -> Json:
+    system = request.system
+    if actions:
+        system = f"{system}\n\n{actions.instructions(request.tools)}".strip()
+    messages: list[Json] = [{"role": "system", "content": system}] if system else []
+    told: dict[str, str] = {}
+    for event in request.events:
+        if isinstance(event, Task) and event.context:
+            event = replace(event, context=_without_repeats(event.context, told))
+        if message := _message(event, actions):
+            _append(messages, message)
+    body: Json = {"messages": messages}
+    if request.tools and not actions:
+        body["tools"] = [_tool(spec) for spec in request.tools]
+    if request.schema is not None:
+        # Never strict: that forbids the free keys of a dict field.
+        schema = {"name": "result", "schema": request.schema, "strict": False}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body | params | request.params
+
+
+def _without_repeats(context: str, told: dict[str, str]) -> str:
+    """Leave out the columns of a table that this request has already described the same way."""
+
+    def once(found: re.Match[str]) -> str:
+        if told.get(found[2]) == found[0]:
+            return f"{found[1]}, as above"
+        told[found[2]] = found[0]
+        return found[0]
+
+    return _DETAILED_VARIABLE.sub(once, context)
+
+
+def _append(messages: list[Json], message: Json) -> None:
+    # Many chat templates refuse two user messages in a row.
+    if messages and messages[-1]["role"] == message["role"] == "user":
+        messages[-1]["content"] += "\n\n" + message["content"]
+    else:
+        messages.append(message)
+
+
+def _message(event: Event, actions: TextActions | None) -> Json | None:
+    match event:
+        case Task(prompt, context):
+            return {"role": "user", "content": f"{context}\n\n{prompt}" if context else prompt}
+        case Feedback(text):
+            return {"role": "user", "content": text}
+        case Reply():
+            return _assistant(event, actions)
+        case ToolResult() if actions:
+            return {"role": "user", "content": actions.write_result(event)}
+        case ToolResult():
+            return {"role": "tool", "tool_call_id": event.call_id, "content": event.text}
+        case Answer():
+            return None
+        case _:
+            assert_never(event)
+
+
+def _assistant(reply: Reply, actions: TextActions | None) -> Json | None:
+    if not reply.calls:
+        return {"role": "assistant", "content": reply.text} if reply.text.strip() else None
+    if actions:
+        parts = [reply.text, *map(actions.write_call, reply.calls)]
+        return {"role": "assistant", "content": "\n".join(filter(None, parts))}
+    calls = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {
+                "name": call.name,
+                "arguments": json.dumps(call.arguments, ensure_ascii=False),
+            },
+            **reply.provider_fields.get("calls", {}).get(call.id, {}),
+        }
+        for call in reply.calls
+    ]
+    message = {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
+    return {**message, **reply.provider_fields.get("message", {})}
+
+
+def _tool(spec: ToolSpec) -> Json:
+    function = {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+    return {"type": "function", "function": function}
+
+
+def as_text(body: Json) -> str:
+    """A request body for a person to read."""
+    parts = []
+    for message in body["messages"]:
+        calls = [call["function"] for call in message.get("tool_calls", ())]
+        lines = [message["content"], *(f"{call['name']}({call['arguments']})" for call in calls)]
+        parts.append(f"── {message['role']} ──\n" + "\n".join(map(str, filter(None, lines))))
+    if tools := body.get("tools"):
+        parts.append("── tools ──\n" + "\n".join(json.dumps(tool["function"]) for tool in tools))
+    return "\n\n".join(parts)

@@ -1,0 +1,1 @@
+"""Magics, rendering and widgets."""

@@ -1,0 +1,105 @@
+"""The first line of a `%%agent` cell. Nothing in it is expanded."""
+
+import argparse
+import keyword
+import re
+import shlex
+import typing
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NoReturn
+
+from nooa_nb.core.errors import ConfigError
+
+USAGE = "%%agent [NAME] [--model M] [--max-steps N] [-> VAR[: TYPE]]"
+DEFINE_USAGE = "%%agent define NAME [--model M]"
+_BEFORE_ARROW = re.compile(r"""((?:"[^"]*"|'[^']*'|[^"'])*?)->(.*)""", re.DOTALL)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}. The task goes below this line.\nUsage: {self.usage}")
+
+
+@dataclass(frozen=True)
+class CellLine:
+    options: argparse.Namespace
+    variable: str | None = None
+    type_text: str | None = None
+
+
+def parse_cell_line(line: str) -> CellLine:
+    parser = _cell_parser()
+    arrow = _BEFORE_ARROW.fullmatch(line)
+    options = parser.parse_args(_words(arrow[1] if arrow else line, parser))
+    if not arrow:
+        return CellLine(options)
+    variable, colon, type_text = (part.strip() for part in arrow[2].partition(":"))
+    if not is_name(variable) or (colon and not type_text):
+        parser.error("Write the result last, as `-> name` or `-> name: type`")
+    return CellLine(options, variable, type_text or None)
+
+
+def parse_define_line(line: str) -> argparse.Namespace:
+    parser = _define_parser()
+    return parser.parse_args(_words(line, parser))
+
+
+def evaluate_type(text: str, namespace: dict[str, Any]) -> Any:
+    """The annotation that `text` names in the user's namespace, with `typing` at hand."""
+    advice = (
+        "Use a type such as int, list[str], pd.DataFrame or a class of yours, after any options."
+    )
+    try:
+        annotation = eval(
+            text, {**{name: getattr(typing, name) for name in typing.__all__}, **namespace}
+        )
+    except Exception as error:
+        reason = error.msg if isinstance(error, SyntaxError) else error
+        raise ConfigError(f"Cannot evaluate the type `{text}`: {reason}. {advice}") from None
+    is_typing = typing.get_origin(annotation) or type(annotation).__module__.startswith("typing")
+    if not (isinstance(annotation, type) or is_typing):
+        raise ConfigError(f"`{text}` is a {type(annotation).__name__}, not a type. {advice}")
+    return annotation
+
+
+def is_name(text: str) -> bool:
+    return text.isidentifier() and not keyword.iskeyword(text)
+
+
+def _words(text: str, parser: _Parser) -> list[str]:
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # for Windows paths
+    try:
+        return list(lexer)
+    except ValueError:
+        parser.error("A quote is not closed")
+
+
+def _name(text: str) -> str:
+    if not is_name(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a variable name")
+    return text
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+@cache
+def _cell_parser() -> _Parser:
+    parser = _Parser(usage=USAGE, add_help=False, allow_abbrev=False)
+    parser.add_argument("name", nargs="?", type=_name, metavar="NAME")
+    parser.add_argument("--model")
+    parser.add_argument("--max-steps", type=_positive)
+    return parser
+
+
+@cache
+def _define_parser() -> _Parser:
+    parser = _Parser(usage=DEFINE_USAGE, add_help=False, allow_abbrev=False)
+    parser.add_argument("name", type=_name, metavar="NAME")
+    parser.add_argument("--model")
+    return parser
