@@ -5,8 +5,8 @@ import json
 import re
 import sys
 import typing
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -107,10 +107,7 @@ class ResultType:
             raise ValidationError(prompt("result_not_json", problem=error)) from None
         if self._needs_wrapping and isinstance(data, dict) and data.keys() == {"value"}:
             data = data["value"]
-        try:
-            return self._adapter.validate_json(json.dumps([data]))[0]
-        except pydantic.ValidationError as error:
-            raise self._rejection(error) from None
+        return self._checked([data], lambda boxed: self._adapter.validate_json(json.dumps(boxed)))
 
     def validate(self, value: Any) -> Any:
         """`value` as this type. A live object of the right class is returned as it is."""
@@ -121,10 +118,15 @@ class ResultType:
             if not value.index.is_unique:
                 raise ValidationError(prompt("result_invalid", type=self.name, problems=_REPEATS))
             value = value.to_dict()
+        return self._checked([_plain(value, self._wants)], self._adapter.validate_python)
+
+    def _checked(self, boxed: list[Any], check: Callable[[Any], tuple[Any]]) -> Any:
         try:
-            return self._adapter.validate_python((_plain(value, self._wants),))[0]
+            return check(boxed)[0]
         except pydantic.ValidationError as error:
-            raise self._rejection(error) from None
+            if not _unquote_choices(boxed, error):
+                raise self._rejection(error) from None
+        return self._checked(boxed, check)
 
     @cached_property
     def _wants(self) -> str:
@@ -164,6 +166,20 @@ def _without_titles(schema: Any) -> Any:
     return {
         k: _without_titles(v) for k, v in schema.items() if k != "title" or not isinstance(v, str)
     }
+
+
+def _unquote_choices(data: Any, error: pydantic.ValidationError) -> bool:
+    """Turn "3" into 3 where an enum or Literal refused it. pydantic does so only for IntEnum."""
+    changed = False
+    for problem in error.errors():
+        given, holder = problem["input"], data
+        if problem["type"] in ("enum", "literal_error") and re.fullmatch(r"-?\d{1,18}", str(given)):
+            for key in problem["loc"]:
+                with suppress(LookupError, TypeError):  # a union's branch is in the path too
+                    if type(given) is str and holder[key] == given:
+                        holder[key], changed = int(given), True
+                    holder = holder[key]
+    return changed
 
 
 def _fenced(text: str) -> str | None:

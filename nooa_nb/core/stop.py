@@ -3,6 +3,7 @@
 In a cell that awaits, the kernel only schedules a cancel, which a busy loop never sees.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` spends a tenth of a call on enums
 import asyncio
 import signal
 import threading
@@ -50,16 +51,16 @@ class Stoppable:
             return
         _tasks.append(self._task)
         # The kernel puts its own handler back for each cell, so look every time.
-        installed = signal.getsignal(signal.SIGINT)
+        installed = _signal.getsignal(signal.SIGINT)
         if not isinstance(installed, _Handler) and installed is not None:
-            signal.signal(signal.SIGINT, _Handler(installed))
+            _signal.signal(signal.SIGINT, _Handler(installed))
 
     def __exit__(self, *_: object) -> None:
         if self._task is None:
             return
         _tasks.remove(self._task)
-        if not _tasks and isinstance(installed := signal.getsignal(signal.SIGINT), _Handler):
-            signal.signal(signal.SIGINT, installed.previous)
+        if not _tasks and isinstance(installed := _signal.getsignal(signal.SIGINT), _Handler):
+            _signal.signal(signal.SIGINT, installed.previous)
 
 
 @contextmanager

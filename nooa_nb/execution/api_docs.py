@@ -12,7 +12,7 @@ from typing import Any
 from nooa_nb.core.text import shorten
 from nooa_nb.core.typenames import type_name
 from nooa_nb.execution.class_source import CLASS_SOURCE
-from nooa_nb.execution.hiding import annotations_of, is_hidden_member, own_attributes
+from nooa_nb.execution.hiding import annotations_of, own_attributes, visible_members
 from nooa_nb.execution.tables import describe_table, table_kind
 from nooa_nb.execution.values import brief, is_a, is_scalar, join_within, named, visible_fields
 
@@ -64,9 +64,7 @@ def members(thing: Any) -> dict[str, Any]:
                 vars(cls)
             )
     found.pop("model_config", None)
-    visible = {
-        name: item for name, item in found.items() if not is_hidden_member(thing, name, item)
-    }
+    visible = visible_members(thing, found)
     return visible if is_a(thing, type) else visible | visible_fields(thing)
 
 

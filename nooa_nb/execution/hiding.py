@@ -51,17 +51,26 @@ def is_hidden_global(module: typing.Mapping[str, Any], name: str) -> bool:
     )
 
 
-def is_hidden_member(owner: object, name: str, value: object) -> bool:
-    classes = (owner if isinstance(owner, type) else type(owner)).__mro__
-    for holder in (owner, *classes):
-        if name in (specs := own_attributes(holder).get(_SPECS, {})):
-            return bool(specs[name])
-    return (
-        name.startswith("_")
-        or _is_marked(value)
-        or any(name in vars(cls).get(_HIDDEN_NAMES, ()) for cls in classes)
-        or any(_is_hidden_annotation(annotations_of(cls).get(name)) for cls in classes)
-    )
+def visible_members(owner: object, members: typing.Mapping[Any, Any]) -> dict[str, Any]:
+    """Those of `members` that `owner` does not hide."""
+    classes = (owner if issubclass(type(owner), type) else type(owner)).__mro__  # type: ignore[attr-defined]
+    choices: dict[str, bool] = {}
+    for holder in (*classes[-2::-1], owner):
+        choices |= own_attributes(holder).get(_SPECS, {})
+
+    def is_hidden(name: str, value: object) -> bool:
+        return _is_marked(value) or any(
+            name in vars(cls).get(_HIDDEN_NAMES, ())
+            or _is_hidden_annotation(annotations_of(cls).get(name))
+            for cls in classes[:-1]
+        )
+
+    return {
+        name: value
+        for name, value in members.items()
+        if type(name) is str
+        and not (choices[name] if name in choices else name[:1] == "_" or is_hidden(name, value))
+    }
 
 
 def own_attributes(value: object) -> typing.Mapping[str, Any]:
@@ -75,12 +84,11 @@ def own_attributes(value: object) -> typing.Mapping[str, Any]:
 
 
 def annotations_of(cls: type) -> dict[str, Any]:
-    with suppress(AttributeError, NameError):
-        found = (
-            cls.__annotations__ if sys.version_info >= (3, 14) else vars(cls).get("__annotations__")
-        )
-        return found if isinstance(found, dict) else {}
-    return {}
+    found = vars(cls).get("__annotations__")
+    if sys.version_info >= (3, 14):
+        with suppress(AttributeError, NameError):
+            found = cls.__annotations__
+    return found if isinstance(found, dict) else {}
 
 
 def _function_of(member: Any) -> Any:

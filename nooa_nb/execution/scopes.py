@@ -69,6 +69,10 @@ class _Layered(dict[str, Any]):
             return self.module[name]
         return vars(builtins)[name]
 
+    def copy(self) -> dict[str, Any]:
+        """`df.query("@x")` looks names up in a copy of its caller's globals."""
+        return {**self.module, **self}
+
     def write_through(self, names: Iterable[str]) -> None:
         for name in names:
             if name in self:
@@ -104,7 +108,7 @@ class CallScope:
         own = {
             name: value
             for name, value in self.names.items()
-            if self._helpers.get(name) is not value
+            if self._helpers.get(name, self) is not value
         }
         return visible | own
 

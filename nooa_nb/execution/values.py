@@ -12,7 +12,7 @@ from typing import Any
 
 from nooa_nb.core.secrets import MASK, is_secret, remember_secret
 from nooa_nb.core.text import keep_ends, shorten
-from nooa_nb.execution.hiding import is_hidden_member, own_attributes
+from nooa_nb.execution.hiding import own_attributes, visible_members
 from nooa_nb.execution.step import OUTPUT_LIMIT
 
 CONTAINERS = (list, tuple, set, frozenset, deque, dict)
@@ -108,11 +108,7 @@ def visible_fields(value: object) -> dict[str, Any]:
                     stored[name] = slot.__get__(value)
                 except AttributeError:
                     continue
-    return {
-        name: item
-        for name, item in stored.items()
-        if isinstance(name, str) and not is_hidden_member(value, name, item)
-    }
+    return visible_members(value, stored)
 
 
 def as_output(value: Any) -> str:

@@ -55,7 +55,9 @@ def describe_variables(
     focus = [name for name in dict.fromkeys([*passed, *named]) if may_show(name)]
     if len({id(variables[name]) for name in frames}) == 1 and not set(frames) & set(focus):
         focus.append(frames[0])
-    told = {*focus, *modules}
+    # A passed table's other names would only make the model choose between them.
+    passed_ids = {id(variables[name]) for name in passed}
+    told = {*focus, *modules, *(name for name in frames if id(variables[name]) in passed_ids)}
     newest_first = [
         n for n in dict.fromkeys([*frames[::-1], *reversed(variables)]) if n not in told
     ]

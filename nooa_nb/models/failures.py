@@ -15,7 +15,8 @@ from nooa_nb.core.text import shorten
 
 _OVERFLOW = re.compile(
     r"context.{0,12}(?:length|window|size|limit)|(?:prompt|input) is too long|too many (?:input )?tokens"
-    r"|maximum.{0,30}(?:sequence length|number of tokens)|max_model_len|maximum model length",
+    r"|maximum.{0,30}(?:sequence length|number of tokens)|max_model_len"
+    r"|maximum model length|sequence length is greater",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(

@@ -21,8 +21,9 @@ from nooa_nb.models.settings import OnChunk
 from nooa_nb.prompts import prompt
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-# The engine never evicts its prefix cache on a CPU, so the process is renewed after this growth.
-MAX_GROWTH_BYTES = 2_000_000_000
+# The engine never evicts its prefix cache on a CPU, so the process is renewed at this size.
+# One more request that fills the window still ends under 8 GB.
+RENEW_AT_BYTES = 5_500_000_000
 _STOP_SECONDS = 0.5
 _MAX_TOKENS = 512
 _NO_FENCE = r"([^`]|`[^`]|``[^`])*"
@@ -103,13 +104,19 @@ class LocalSender:
                 background.closers.add(self._close)
             child = self._child
             try:
-                child.write({"body": body, "may_download": self._may_download})
+                child.write(
+                    {
+                        "body": body,
+                        "may_download": self._may_download,
+                        "memory_limit": RENEW_AT_BYTES,
+                    }
+                )
                 last = await child.read_to_end(on_chunk, on_notice)
             except asyncio.CancelledError:
                 if not await child.stop():
                     await self._close()
                 raise
-            if "died" in last or last.get("growth", 0) > MAX_GROWTH_BYTES:
+            if "died" in last or last.get("worn"):
                 await self._close()
         if "died" in last:
             raise ModelError(
@@ -178,7 +185,7 @@ class _Child:
                 last = await self.read_to_end(lambda _: None, lambda _: None)
         except TimeoutError:
             return False
-        return "died" not in last and last.get("growth", 0) <= MAX_GROWTH_BYTES
+        return "died" not in last and not last.get("worn")
 
     async def end(self) -> None:
         if self.process.returncode is None:

@@ -25,6 +25,9 @@ _SAMPLING = ("max_tokens", "temperature", "top_p", "top_k", "logprobs", "top_log
              "presence_penalty", "frequency_penalty")  # fmt: skip
 
 
+_SPARE_BYTES = 1_000_000_000
+
+
 class DownloadNeededError(Exception):
     pass
 
@@ -37,7 +40,7 @@ class Engine:
         os.dup2(2, 1)
         self._requests: queue.Queue[tuple[dict[str, Any], threading.Event]] = queue.Queue()
         self._runner: Any = None
-        self._memory_when_loaded = 0
+        self._first_memory = 0
 
     def serve(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
@@ -46,13 +49,19 @@ class Engine:
             try:
                 if self._runner is None:
                     self._runner = self._load(self._weights(request["may_download"]))
-                    self._memory_when_loaded = _memory()
                 self._generate(request["body"], stop)
-                self._say(end=True, growth=_memory() - self._memory_when_loaded)
+                self._say(end=True, worn=self._is_worn(request["memory_limit"]))
             except DownloadNeededError as needed:
                 self._say(end=True, download=needed.args[0])
             except Exception as error:
                 self._say(end=True, error=re.split(r"\n\s*0: ", str(error))[0])  # no Rust backtrace
+
+    def _is_worn(self, limit: int) -> bool:
+        """Whether the prefix cache, which the engine never evicts on a CPU, has grown too far."""
+        memory = psutil.Process().memory_info().rss
+        self._first_memory = self._first_memory or memory
+        is_tight = memory > limit or psutil.virtual_memory().available < _SPARE_BYTES
+        return is_tight and memory > self._first_memory * 1.05
 
     def _listen(self) -> None:
         stop = threading.Event()
@@ -117,6 +126,10 @@ class Engine:
         if not files:
             raise RuntimeError(f"{weights} has no .safetensors file. Name the folder of a model.")
         quantization = _quantization()
+        if quantization == "Q8K":  # quick to make, and the engine cannot read it back
+            return Runner(
+                Which.Plain(str(weights)), in_situ_quant=quantization, token_source="none"
+            )
         identity = repr((str(weights), files, quantization, version("mistralrs")))
         kept = self._cache / hashlib.sha256(identity.encode()).hexdigest()[:16]
         if kept.is_dir():
@@ -187,14 +200,10 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _quantization() -> str:
-    """Without AVX-512, the engine reads prompts four times faster in Q6K than in Q8_0."""
+    """Without AVX-512, the engine reads prompts four times faster in Q8K than in Q8_0."""
     processor = Path("/proc/cpuinfo")
     flags = processor.read_text() if processor.exists() else ""
-    return "Q6K" if "avx2" in flags and "avx512" not in flags else "Q8_0"
-
-
-def _memory() -> int:
-    return int(psutil.Process().memory_info().rss)
+    return "Q8K" if "avx2" in flags and "avx512" not in flags else "Q8_0"
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import warnings
 from functools import cache
 from typing import Any
 
@@ -23,6 +24,8 @@ def load_litellm() -> Any:
         os.environ.setdefault(name, value)
     import litellm
 
+    # pydantic's remark on litellm's own types would otherwise show under the user's cell.
+    warnings.filterwarnings("ignore", r"Items? .* on TypedDict class .*ReadOnly", UserWarning)
     litellm.suppress_debug_info = True
     background.closers.add(litellm.close_litellm_async_clients)
     return litellm

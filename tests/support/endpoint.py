@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if not self.path.endswith("/v1/chat/completions"):
             return self._send(Http(404, "Not Found"))
-        endpoint.headers.append(dict(self.headers))
+        endpoint.headers.append({name.title(): value for name, value in self.headers.items()})
         endpoint.times.append(time.monotonic())
         endpoint.requests.append(body)
         reply = endpoint.always

@@ -47,7 +47,7 @@ class Kernel:
         return ran
 
     def value(self, expression):
-        return ast.literal_eval(self.run(f"print(repr({expression}))").text)
+        return ast.literal_eval(self.run(f"print(repr(({expression})))").text)
 
     def attempt(self, code, answers=None, cell_id=None, stop_when=None, watch=None, seconds=90):
         """Run a cell. `answers` are typed at its prompts; Stop is pressed once `stop_when(ran)`."""

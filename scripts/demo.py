@@ -1,0 +1,46 @@
+"""Executes the first tutorial on the default model, prints each answer and saves the page."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbconvert import HTMLExporter
+
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "build" / "demo.html"
+
+
+def print_source(cell: Any, **_: Any) -> None:
+    print("\n" + "\n".join(f"> {line}" for line in cell.source.splitlines()), flush=True)
+
+
+def print_outputs(cell: Any, **_: Any) -> None:
+    for output in cell.outputs:
+        print(output.get("text") or output.get("data", {}).get("text/plain", ""), flush=True)
+
+
+def main() -> None:
+    (path,) = (ROOT / "notebooks").glob("01_*.ipynb")
+    notebook = nbformat.read(path, as_version=4)
+    PAGE.parent.mkdir(exist_ok=True)
+    print("The first run downloads the local model (3.4 GB), unless LLM_MODEL names another.")
+    client = NotebookClient(
+        notebook,
+        timeout=None,
+        resources={"metadata": {"path": PAGE.parent}},
+        on_cell_execute=print_source,
+        on_cell_executed=print_outputs,
+    )
+    try:
+        client.execute()
+    except CellExecutionError as error:
+        sys.exit(f"{error.ename}: {error.evalue}")
+    PAGE.write_text(HTMLExporter().from_notebook_node(notebook)[0], "utf-8")
+    print(f"\nWrote {PAGE}")
+
+
+if __name__ == "__main__":
+    main()
