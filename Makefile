@@ -8,8 +8,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.demo
 	$(BIN)/python scripts/demo.py
 
-test: check
-	$(BIN)/pytest -n 2 --dist loadgroup
+test: check .venv-colab/.colab
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not needs_py312"
+	.venv-colab/bin/pytest -n 2 --dist loadgroup -m "both_stacks or needs_py312"
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -23,6 +24,8 @@ benchmark: $(VENV)/.dev .venv-peers/.peers
 lock: $(VENV)/.uv
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--all-extras --group dev pyproject.toml -o requirements/dev.txt
+	$(UV) pip compile --quiet --python-version 3.12 --no-header --no-annotate --all-extras \
+		--group test -c requirements/colab-pins.txt pyproject.toml -o requirements/colab.txt
 
 # uv installs in seconds, and fetches the peers' Python if this machine has none.
 UV := UV_SYSTEM_CERTS=1 $(BIN)/uv
@@ -42,6 +45,11 @@ $(VENV)/.dev: $(VENV)/.uv pyproject.toml requirements/dev.txt
 	touch $@
 
 .venv-peers/.peers: $(VENV)/.uv requirements/peers.txt
-	$(UV) venv --quiet --allow-existing --python '>=3.12' .venv-peers
+	$(UV) venv --quiet --allow-existing --python "$$(scripts/find-python 3.12)" .venv-peers
 	$(INSTALL) -p .venv-peers -r requirements/peers.txt
+	touch $@
+
+.venv-colab/.colab: $(VENV)/.uv pyproject.toml requirements/colab.txt
+	$(UV) venv --quiet --allow-existing --python "$$(scripts/find-python 3.12)" .venv-colab
+	$(INSTALL) -p .venv-colab -r requirements/colab.txt -e .
 	touch $@

@@ -7,6 +7,9 @@ from nbconvert import HTMLExporter
 from support import last_message, py
 from support.endpoint import Chunks, Http
 
+pytestmark = pytest.mark.both_stacks
+
+
 FRAME = (
     "import pandas as pd\nsales = pd.DataFrame({'region': ['N', 'S', 'N'], 'revenue': [1, 2, 4]})"
 )

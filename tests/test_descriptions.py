@@ -12,6 +12,8 @@ from nooa_nb import doc
 from nooa_nb.execution.describe import describe
 from nooa_nb.execution.variables import BUDGET, describe_variables
 
+pytestmark = pytest.mark.both_stacks
+
 
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_wide_frame_fits_and_says_what_it_left_out(library):

@@ -6,6 +6,9 @@ import pytest
 from support import last_message, py
 from support.endpoint import Hang, Http
 
+pytestmark = pytest.mark.both_stacks
+
+
 AGENT = '''
 import asyncio, sys
 from nooa_nb import Agent

@@ -12,7 +12,7 @@ from nooa_nb.agents.runs import Caller, caller
 from nooa_nb.agents.templates import fill
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.log import EventLog
-from nooa_nb.core.protocols import Model
+from nooa_nb.core.protocols import Interceptor, Model
 from nooa_nb.execution.class_source import CLASS_SOURCE, ClassSource
 from nooa_nb.execution.hiding import hidden
 from nooa_nb.models.names import as_model, default_model
@@ -28,17 +28,23 @@ class Agent:
     _llm: Model | str | None = None
     _instructions: str | None = None  # a system prompt that is no docstring, and no template
     _module: dict[str, Any] = {}  # noqa: RUF012
+    _decision_model: Any = None
     _log: EventLog
+    _interceptors: list[Interceptor]  # around each run of this agent
     _context: dict[str, str | Context | None]
     _builder: Caller | None
 
-    def __init_subclass__(cls, llm: Model | str | None = None, **options: Any) -> None:
+    def __init_subclass__(
+        cls, llm: Model | str | None = None, decision_model: Any = None, **options: Any
+    ) -> None:
         super().__init_subclass__(**options)
         frame: Any = sys._getframe(1)
         while frame.f_code.co_name in ("__new__", "__init_subclass__"):
             frame = frame.f_back
         if llm is not None:
             cls._llm = llm
+        if decision_model is not None:
+            cls._decision_model = decision_model
         cls._module = frame.f_globals
         setattr(cls, CLASS_SOURCE, ClassSource.at(frame))
         _adopt_methods(cls, nearby_names(frame))
@@ -47,11 +53,18 @@ class Agent:
         # Here, so that fields can be set before `super().__init__()`, and `@dataclass` works.
         agent = super().__new__(cls)
         agent._log, agent._context, agent._builder = EventLog(), {}, caller.get()
+        agent._interceptors = []
         return agent
 
-    def __init__(self, *, llm: Model | str | None = None) -> None:
+    def __init__(
+        self, *, llm: Model | str | None = None, decision_model: Any = None, storage: Any = None
+    ) -> None:
         if llm is not None:
             self.llm = llm
+        if decision_model is not None:
+            self._decision_model = decision_model
+        if storage is not None:
+            storage.attach(self)
 
     @property
     @hidden

@@ -25,6 +25,7 @@ class Cell:
     max_steps: int = MAX_STEPS
     annotation: Any = Any
     id: str | None = None
+    kernel: str | None = None
 
 
 def cell_run(agent: Agent, cell: Cell, namespace: dict[str, Any]) -> Run:

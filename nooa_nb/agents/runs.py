@@ -41,7 +41,7 @@ async def execute(run: Run) -> Any:
         raise GenerationError(
             f"Agent calls are nested {MAX_DEPTH} deep, the limit. Do this work directly."
         )
-    run.interceptors += standing_interceptors
+    run.interceptors += [*getattr(run.owner, "_interceptors", ()), *standing_interceptors]
     token = caller.set(_RunningWith(run.model))
     try:
         with trusted():

@@ -29,6 +29,7 @@ class Request:
 
     `schema` asks for a JSON reply, and `params` are provider settings such as `temperature`.
     `needs_action` says that words alone will not do, for models that can be held to that.
+    With `actions`, tool calls are written as text in that way, whatever the model supports.
     """
 
     system: str
@@ -37,6 +38,20 @@ class Request:
     schema: Json | None = None
     params: Json = field(default_factory=dict)
     needs_action: bool = False
+    actions: "TextActions | None" = None
+
+
+class TextActions(Protocol):
+    """A way to write tool calls as text, for a model that has no native tools."""
+
+    def instructions(self, tools: Sequence[ToolSpec]) -> str: ...
+
+    def write_call(self, call: ToolCall) -> str: ...
+
+    def write_result(self, result: ToolResult) -> str: ...
+
+    def parse(self, reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
+        """`reply` with the calls in its text moved to `calls`."""
 
 
 class Model(Protocol):

@@ -18,7 +18,7 @@ from nooa_nb.core.events import (
     Usage,
 )
 from nooa_nb.core.log import EventLog, Turn
-from nooa_nb.core.protocols import Interceptor, Listener, Model, Request, Tool
+from nooa_nb.core.protocols import Interceptor, Listener, Model, Request, TextActions, Tool
 from nooa_nb.core.secrets import mask, mask_data
 from nooa_nb.core.spans import current_span
 
@@ -45,6 +45,7 @@ class Run:
     tools: dict[str, Tool] = field(default_factory=dict)
     params: Json = field(default_factory=dict)
     needs_action: bool = False
+    actions: TextActions | None = None
     max_steps: int = MAX_STEPS
     max_retries: int = MAX_RETRIES
     limit_advice: str = "Split the task, or allow more steps."
@@ -54,6 +55,7 @@ class Run:
     interceptors: list[Interceptor] = field(default_factory=list)
     listeners: list[Listener] = field(default_factory=list)
     stream: bool = False
+    quiet: bool = False  # one of a batch, so not shown under the cell
 
     parent: "Run | None" = field(default_factory=current_run.get, init=False)
     history: Sequence[Turn] = field(default=(), init=False)
@@ -81,6 +83,7 @@ class Run:
             self.schema,
             self.params,
             self.needs_action,
+            self.actions,
         )
 
     def record(self, event: Event) -> None:

@@ -3,15 +3,17 @@
 import asyncio
 import random
 import re
+from collections.abc import Callable
+from contextvars import ContextVar
 from itertools import count
 
 from nooa_nb.core.errors import ModelError, TransientModelError
 from nooa_nb.core.events import Json, Reply
-from nooa_nb.core.protocols import Listener, Request
+from nooa_nb.core.protocols import Listener, Request, TextActions
 from nooa_nb.core.secrets import remember_secret
 from nooa_nb.core.user import notify
 from nooa_nb.models.fences import FencedActions
-from nooa_nb.models.messages import TextActions, build_body
+from nooa_nb.models.messages import build_body
 from nooa_nb.models.replies import ReplyParser
 from nooa_nb.models.settings import ModelSettings, Sender
 
@@ -28,6 +30,10 @@ _OPTIONAL = {
     "stream": r"(?:support|verif).{0,60}\bstream|\bstream.{0,60}support",
 }
 _jitter = random.SystemRandom()
+# Told of each failure and the seconds until the next try, in place of the user. A batch sets it.
+on_retry: ContextVar[Callable[[TransientModelError, float], None] | None] = ContextVar(
+    "on_retry", default=None
+)
 
 
 class LLMClient:
@@ -72,6 +78,8 @@ class LLMClient:
         await self._sender.aclose()
 
     def _text_actions(self, request: Request) -> TextActions | None:
+        if request.tools and request.actions:
+            return request.actions
         return FencedActions() if request.tools and "tools" in self._refused else None
 
     async def _try(self, request: Request, listener: Listener | None) -> Reply:
@@ -109,5 +117,8 @@ class LLMClient:
             why = f"Gave up after {tries} tries" if tries >= most else f"It asks for {wait:.0f} s"
             message = f"{error} {why}; try again later or choose another model."
             raise TransientModelError(message, error.status, error.retry_after) from None
-        notify(f"{error} Waiting {wait:.1f} s before try {tries + 1} of {most}.")
+        if watcher := on_retry.get():
+            watcher(error, wait)
+        else:
+            notify(f"{error} Waiting {wait:.1f} s before try {tries + 1} of {most}.")
         await asyncio.sleep(wait)

@@ -2,27 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Protocol, assert_never
+from typing import assert_never
 
-from nooa_nb.core.events import Answer, Event, Feedback, Json, Reply, Task, ToolCall, ToolResult
-from nooa_nb.core.protocols import Request, ToolSpec
+from nooa_nb.core.events import Answer, Event, Feedback, Json, Reply, Task, ToolResult
+from nooa_nb.core.protocols import Request, TextActions, ToolSpec
 
 _DETAILED_VARIABLE = re.compile(r"^((\w+): .*)(?:\n  .*)+", re.MULTILINE)
-
-
-class TextActions(Protocol):
-    """A way to write tool calls as text, for a model that has no native tools."""
-
-    def instructions(self, tools: Sequence[ToolSpec]) -> str: ...
-
-    def write_call(self, call: ToolCall) -> str: ...
-
-    def write_result(self, result: ToolResult) -> str: ...
-
-    def parse(self, reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
-        """`reply` with the calls in its text moved to `calls`."""
 
 
 def build_body(request: Request, params: Json, actions: TextActions | None) -> Json:

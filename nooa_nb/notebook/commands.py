@@ -10,7 +10,8 @@ from nooa_nb.core.secrets import mask
 from nooa_nb.execution.approval import approval_policy, set_approval
 from nooa_nb.models.names import default_model, set_default_model
 from nooa_nb.notebook import method_calls
-from nooa_nb.notebook.magic_line import USAGE, parse_cell_line, parse_define_line
+from nooa_nb.notebook.define import define_agent
+from nooa_nb.notebook.magic_line import USAGE, parse_cell_line
 from nooa_nb.notebook.session import Session, session_of
 
 method_calls.show_in_cells()
@@ -19,7 +20,7 @@ method_calls.show_in_cells()
 def run_cell(shell: Any, line: str, text: str) -> None:
     word, _, rest = line.strip().partition(" ")
     if word == "define":
-        _define(shell, rest, text.strip())
+        define_agent(shell, rest, text.strip())
         return
     parsed = parse_cell_line(line)
     if not text.strip():
@@ -36,18 +37,6 @@ def run_command(shell: Any, line: str) -> None:
         )
     if said := COMMANDS[word or "help"](session_of(shell), rest.strip()):
         print(mask(said))
-
-
-def _define(shell: Any, line: str, text: str) -> None:
-    options = parse_define_line(line)
-    if not isinstance(taken := shell.user_ns.get(options.name), Agent | None):
-        raise ConfigError(
-            f"{options.name} holds a {type(taken).__name__}. Choose another name for the agent."
-        )
-    agent = Agent(llm=options.model)
-    agent._instructions = text
-    shell.user_ns[options.name] = agent
-    print(f"Talk to it with %%agent {options.name}")
 
 
 def _help(session: Session, rest: str) -> str:

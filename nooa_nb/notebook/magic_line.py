@@ -12,11 +12,10 @@ from typing import Any, NoReturn
 from nooa_nb.core.errors import ConfigError
 
 USAGE = "%%agent [NAME] [--model M] [--max-steps N] [-> VAR[: TYPE]]"
-DEFINE_USAGE = "%%agent define NAME [--model M]"
 _BEFORE_ARROW = re.compile(r"""((?:"[^"]*"|'[^']*'|[^"'])*?)->(.*)""", re.DOTALL)
 
 
-class _Parser(argparse.ArgumentParser):
+class LineParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message}. The task goes below this line.\nUsage: {self.usage}")
 
@@ -31,18 +30,13 @@ class CellLine:
 def parse_cell_line(line: str) -> CellLine:
     parser = _cell_parser()
     arrow = _BEFORE_ARROW.fullmatch(line)
-    options = parser.parse_args(_words(arrow[1] if arrow else line, parser))
+    options = parser.parse_args(split_words(arrow[1] if arrow else line, parser))
     if not arrow:
         return CellLine(options)
     variable, colon, type_text = (part.strip() for part in arrow[2].partition(":"))
     if not is_name(variable) or (colon and not type_text):
         parser.error("Write the result last, as `-> name` or `-> name: type`")
     return CellLine(options, variable, type_text or None)
-
-
-def parse_define_line(line: str) -> argparse.Namespace:
-    parser = _define_parser()
-    return parser.parse_args(_words(line, parser))
 
 
 def evaluate_type(text: str, namespace: dict[str, Any]) -> Any:
@@ -67,7 +61,7 @@ def is_name(text: str) -> bool:
     return text.isidentifier() and not keyword.iskeyword(text)
 
 
-def _words(text: str, parser: _Parser) -> list[str]:
+def split_words(text: str, parser: LineParser) -> list[str]:
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""  # for Windows paths
     try:
@@ -76,7 +70,7 @@ def _words(text: str, parser: _Parser) -> list[str]:
         parser.error("A quote is not closed")
 
 
-def _name(text: str) -> str:
+def variable_name(text: str) -> str:
     if not is_name(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a variable name")
     return text
@@ -89,17 +83,10 @@ def _positive(text: str) -> int:
 
 
 @cache
-def _cell_parser() -> _Parser:
-    parser = _Parser(usage=USAGE, add_help=False, allow_abbrev=False)
-    parser.add_argument("name", nargs="?", type=_name, metavar="NAME")
+def _cell_parser() -> LineParser:
+    parser = LineParser(usage=USAGE, add_help=False, allow_abbrev=False)
+    parser.add_argument("name", nargs="?", type=variable_name, metavar="NAME")
     parser.add_argument("--model")
+    parser.add_argument("--kernel")
     parser.add_argument("--max-steps", type=_positive)
-    return parser
-
-
-@cache
-def _define_parser() -> _Parser:
-    parser = _Parser(usage=DEFINE_USAGE, add_help=False, allow_abbrev=False)
-    parser.add_argument("name", type=_name, metavar="NAME")
-    parser.add_argument("--model")
     return parser

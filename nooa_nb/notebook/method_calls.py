@@ -20,7 +20,7 @@ class _ShowSteps(Interceptor):
         try:
             await proceed()
         finally:
-            if run.tools and run.parent is None and not run.stream:
+            if run.tools and run.parent is None and not (run.stream or run.quiet):
                 self._show(run)
 
     def _show(self, run: Run) -> None:

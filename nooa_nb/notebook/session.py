@@ -36,7 +36,14 @@ class Session:
     def prepare(self, line: CellLine, text: str) -> Run:
         namespace, options = self.shell.user_ns, line.options
         annotation = evaluate_type(line.type_text, namespace) if line.type_text else Any
-        cell = Cell(text, options.model, options.max_steps or MAX_STEPS, annotation, _cell_id())
+        cell = Cell(
+            text,
+            options.model,
+            options.max_steps or MAX_STEPS,
+            annotation,
+            _cell_id(),
+            options.kernel,
+        )
         return cell_run(self.agent_named(options.name), cell, namespace)
 
     def ask(self, line: CellLine, text: str) -> None:

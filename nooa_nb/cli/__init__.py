@@ -1,0 +1,1 @@
+"""The `nooa-nb` command."""

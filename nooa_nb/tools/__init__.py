@@ -1,0 +1,1 @@
+"""Tools: files, built-in ones, MCP, skills and memory."""
