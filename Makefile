@@ -9,6 +9,8 @@ demo: $(VENV)/.demo
 	$(BIN)/python scripts/demo.py
 
 test: check .venv-colab/.colab
+	scripts/get-browser
+	scripts/get-bubblewrap
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not needs_py312"
 	.venv-colab/bin/pytest -n 2 --dist loadgroup -m "both_stacks or needs_py312"
 
