@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from nooa_nb.core.errors import ModelError
-from nooa_nb.core.events import Json
+from nooa_nb.core.events import Json, ToolCall
 from nooa_nb.core.protocols import CODE_TOOL
 from nooa_nb.models.client import LLMClient
 from nooa_nb.models.fences import split_action
@@ -20,16 +20,26 @@ def scripted_choice(response: Any, body: Json) -> Json:
         raise response
     if isinstance(response, dict) and "message" in response and "finish_reason" in response:
         return response
+    calls = response if isinstance(response, list) else [response]
+    if calls and all(isinstance(call, ToolCall) for call in calls):
+        return _choice(None, calls)
     if hasattr(response, "model_dump_json"):
         response = response.model_dump_json()
     text = response if isinstance(response, str) else json.dumps(response, default=str)
-    message: Json = {"role": "assistant", "content": text}
     prose, code = split_action(text)
     if code is not None and any(t["function"]["name"] == CODE_TOOL for t in body.get("tools", ())):
-        function = {"name": CODE_TOOL, "arguments": json.dumps({"code": code})}
-        call = {"id": f"call{len(body['messages']):05}", "type": "function", "function": function}
-        message |= {"content": prose or None, "tool_calls": [call]}
-    return {"index": 0, "message": message, "finish_reason": "stop"}
+        call = ToolCall(f"call{len(body['messages']):05}", CODE_TOOL, {"code": code})
+        return _choice(prose or None, [call])
+    return _choice(text, [])
+
+
+def _choice(text: str | None, calls: list[ToolCall]) -> Json:
+    message: Json = {"role": "assistant", "content": text}
+    for call in calls:
+        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
+        made = {"id": call.id, "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(made)
+    return {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
 
 
 class _ScriptedSender:
@@ -53,8 +63,8 @@ class FakeLLMClient(LLMClient):
     """An offline client that gives `scripted_responses` in order, and keeps its `requests`.
 
     A response is text (a fenced Python block in it is an action), data or a pydantic model (sent
-    as JSON), an OpenAI choice with `message` and `finish_reason`, an exception to raise, or a
-    function from the request body to any of these.
+    as JSON), a ToolCall or a list of them, an OpenAI choice with `message` and `finish_reason`, an
+    exception to raise, or a function from the request body to any of these.
     """
 
     def __init__(self, scripted_responses: Iterable[Any] | None = None, **settings: Any) -> None:
