@@ -1,7 +1,8 @@
 """Strategies: each turns a call into a run of the one loop."""
 
+import os
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from nooa_nb.agents.calls import Call, definitions_for, fields_of, methods_of
 from nooa_nb.core.errors import ConfigError, ValidationError
@@ -12,6 +13,9 @@ from nooa_nb.execution.python_tool import STEP_SECONDS, PythonTool
 from nooa_nb.execution.scopes import CallScope
 from nooa_nb.execution.variables import describe_variables
 from nooa_nb.prompts import prompt
+
+if TYPE_CHECKING:
+    from nooa_nb.execution.isolated.kernel import IsolatedKernel
 
 
 class Strategy(Protocol):
@@ -68,7 +72,7 @@ class PredictStrategy:
             name=call.title,
             model=call.model,
             system=call.system(""),
-            task=Task(text),
+            task=Task(text, media=call.media()),
             conclude=result.from_json if schema else result.from_text,
             schema=schema,
             params=self.config.params,
@@ -81,9 +85,13 @@ class PredictStrategy:
 
 @dataclass(frozen=True)
 class CodeActStrategy:
-    """The default: the model runs Python until it has the result. Variables last for one call."""
+    """The default: the model runs Python until it has the result. Variables last for one call.
+
+    With `kernel` (a kernelspec's name, a connection file or an IsolatedKernel), code runs there.
+    """
 
     config: CodeActConfig = CodeActConfig()
+    kernel: "str | os.PathLike[str] | IsolatedKernel | None" = None
 
     def prepare(self, call: Call) -> Run:
         agent, result, task = call.agent, call.result, call.task()
@@ -93,13 +101,14 @@ class CodeActStrategy:
         namespace = {name: value for name, value in scope.variables().items() if name != "self"}
         variables = describe_variables(namespace, call.docstring, call.variables)
         tool = PythonTool(scope, result, self.config.cell_timeout)
-        return Run(
+        run = Run(
             name=call.title,
             model=call.model,
             system=call.system(paragraphs(prompt("codeact"), methods_of(agent, but=call.name))),
             task=Task(
                 paragraphs(task, result_request(result)),
                 paragraphs(fields_of(agent), variables and f"Variables:\n{variables}"),
+                media=call.media(),
             ),
             conclude=lambda text: conclude_in_words(result, text),
             tools={tool.spec.name: tool},
@@ -111,6 +120,11 @@ class CodeActStrategy:
             log=None if agent is None or call.alone else agent._log,
             owner=agent,
         )
+        if self.kernel is not None:
+            from nooa_nb.agents.isolated import isolate_call
+
+            isolate_call(run, call, self.kernel, self.config.cell_timeout)
+        return run
 
 
 def paragraphs(*parts: str) -> str:

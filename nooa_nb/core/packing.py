@@ -1,0 +1,59 @@
+"""Values on their way out of this process: as data, within a size, and never with a secret."""
+
+import json
+from typing import Any
+
+from nooa_nb.core.errors import NooaError
+from nooa_nb.core.secrets import is_secret, learn_secrets, mask
+from nooa_nb.core.wire import Encoder, NotDataError
+
+MAX_BYTES = 500_000_000
+
+
+class SerializationError(NooaError):
+    """A value cannot be stored, or cannot pass between kernels."""
+
+
+class Packer(Encoder):
+    def pack(self, name: str, value: Any) -> str:
+        """`value` as JSON text. Raises NotDataError with the reason why it cannot go."""
+        learn_secrets({name: value})
+        if is_secret(name, value):
+            raise NotDataError("is a secret")
+        text = json.dumps(self.encode(value), allow_nan=False)
+        _check_size(len(text))
+        return text
+
+    def blob(self, raw: bytes) -> str:
+        _checked(raw.decode("latin-1"))
+        return super().blob(raw)
+
+    def _value(self, value: Any) -> Any:
+        if type(value) is str:
+            return _checked(value)
+        if type(value).__module__.startswith(("numpy", "pandas")):
+            _check_size(_size_of(value))  # before it is copied
+        return super()._value(value)
+
+    def _pairs(self, mapping: Any) -> list[Any]:
+        if any(is_secret(key, item) for key, item in mapping.items()):
+            raise NotDataError("holds a secret")
+        return super()._pairs(mapping)
+
+
+def _size_of(value: Any) -> int:
+    if type(value).__name__ == "DataFrame":
+        return int(value.memory_usage().sum())
+    return int(getattr(value, "nbytes", 0))
+
+
+def _checked(text: str) -> str:
+    _check_size(len(text))
+    if mask(text) != text:
+        raise NotDataError("holds a secret")
+    return text
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise NotDataError(f"is over the limit of {MAX_BYTES // 10**6} MB")
