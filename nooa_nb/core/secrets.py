@@ -2,6 +2,7 @@
 
 import os
 import re
+import types
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -10,15 +11,29 @@ MASK = "[secret]"
 T = TypeVar("T")
 
 _SHORTEST = 6  # masking a shorter value would mangle ordinary text
+_TELLING_PREFIX = 16  # tables and reprs cut long values, so this much of a secret counts too
 _SURE_NAME = re.compile(
     r"(?:^|_)(?:(?:api|access|secret|private|auth|license)_?(?:key|token)|secret|password|passwd"
-    r"|passphrase|pgpassword|credentials?|authorization)(?:_key|_value|_?\d+)?$"
+    r"|passphrase|pgpassword|credential|authorization|(?:db|smtp|mail|user|sql|pg)_(?:pass|pwd?))"
+    r"s?(?:_|\d|$)"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"_(?:env|var|name|file|path|dir|url|col|column|field|header|type|id|label|prompt|hint|policy)s?$"
 )
 # These also name join keys and text tokens, so the value must look like a key too.
-_LIKELY_NAME = re.compile(r"(?:^|_)(?:key|token|pwd|pass|pw|pat|auth)(?:_?\d+)?$")
-_KEY_LIKE = re.compile(r"(?=.*\d.*\d)(?=.*[A-Za-z])[^\s/]\S{11,}|[A-Za-z]{2,4}[-_][A-Za-z]{30,}")
+_LIKELY_NAME = re.compile(r"(?:^|_)(?:key|token|pwd|pass|pw|pat|auth)s?(?:_|\d|$)")
+_KEY_LIKE = re.compile(
+    r"(?:sk|pk|hf|gh[pousr]|xox\w|nvapi|gsk|glpat)[-_]\S{12,}"
+    r"|(?![/.~])(?=\S*?(?:\d[A-Za-z]+){2}|\S*?[A-Za-z\d]{24})(?=\S*\d)\S{16,}"
+)
+# A default that guards nothing, and is an everyday word in data.
+_NO_SECRET = ("postgres", "password", "secret", "default", "unused", "example", "changeme")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
+
+_SMALL = 60
+_HOLDS_NONE = frozenset((int, float, bool, type(None), types.ModuleType, types.FunctionType))
 
 _known: tuple[str, ...] = ()  # longest first, so that a secret holding another goes whole
 _environment_seen: object = None
@@ -27,6 +42,8 @@ _environment_seen: object = None
 @lru_cache(maxsize=50_000)
 def _name_class(name: str) -> str:
     words = _CAMEL_HUMP.sub("_", name).lower()
+    if _ABOUT_A_SECRET.search(words):
+        return ""
     return "sure" if _SURE_NAME.search(words) else "likely" if _LIKELY_NAME.search(words) else ""
 
 
@@ -42,19 +59,39 @@ def remember_secret(value: str | None) -> None:
     """Mask `value` from now on."""
     global _known
     value = (value or "").strip()
-    if len(value) >= _SHORTEST and value not in _known:
+    if len(value) >= _SHORTEST and value not in _known and value.lower() not in _NO_SECRET:
         spellings = {value, repr(value)[1:-1], value.removeprefix("Bearer ")}
         _known = tuple(sorted({*_known, *spellings}, key=len, reverse=True))
 
 
-def learn_secrets(variables: Mapping[Any, object], depth: int = 2) -> None:
-    """Remember the values named like keys, also inside small dicts of settings."""
+def learn_secrets(variables: Mapping[Any, Any], depth: int = 2) -> None:
+    """Remember the values named like keys, also inside small dicts, objects and classes."""
     for name, value in tuple(variables.items()):
-        if type(value) is str:
+        kind = type(value)
+        if kind is str:
             if is_secret(name, value):
                 remember_secret(value)
-        elif depth and type(value) is dict and len(value) <= 50:
-            learn_secrets(value, depth - 1)
+        elif kind in _HOLDS_NONE:
+            continue
+        elif kind in (list, tuple, set):
+            if len(value) <= _SMALL and type(name) is str and _name_class(name):
+                for item in value:
+                    learn_secrets({name: item}, 0)
+        elif depth and len(inner := value if kind is dict else _stored(value)) <= _SMALL:
+            learn_secrets(inner, depth - 1)
+
+
+def _stored(value: Any) -> Mapping[Any, Any]:
+    """An object's attributes, read without running its code. Tables hold no settings."""
+    kind = type(value)
+    if kind is type:
+        return vars(value)
+    if not kind.__dictoffset__ or str(kind.__module__).startswith(("pandas", "polars")):
+        return {}
+    try:
+        return dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        return {}
 
 
 def learn_environment_secrets() -> None:
@@ -69,8 +106,20 @@ def learn_environment_secrets() -> None:
 def mask(text: str) -> str:
     """`text` without known secrets, or passwords in URLs."""
     for secret in _known:
-        text = text.replace(secret, MASK)
+        if secret[:_TELLING_PREFIX] in text:
+            text = _without(secret, text)
+    if not text.isascii():  # half of a surrogate pair can be neither sent nor saved
+        text = _SURROGATE.sub("\ufffd", text)
     return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "://" in text else text
+
+
+def _without(secret: str, text: str) -> str:
+    start, rest = secret[:_TELLING_PREFIX], secret[_TELLING_PREFIX:]
+    # Keys of one provider start alike, so whole ones go before any is taken for a cut one.
+    for known in _known:
+        text = text.replace(known, MASK)
+    first, *others = text.split(start)
+    return MASK.join([first, *(part[len(os.path.commonprefix([rest, part])) :] for part in others)])
 
 
 def mask_data(data: T) -> T:

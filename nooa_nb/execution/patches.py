@@ -71,6 +71,17 @@ def _clearing(original: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: None if running_step() else original(*args, **kwargs)
 
 
+def _raising(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Magics such as `%time` show an error themselves, past the model and unmasked."""
+
+    def show_traceback(*args: Any, **kwargs: Any) -> Any:
+        if running_step() and (error := sys.exception()):
+            raise error
+        return original(*args, **kwargs)
+
+    return show_traceback
+
+
 def _submitting(original: Callable[..., Any]) -> Callable[..., Any]:
     def submit(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if running_step() is None:
@@ -107,6 +118,7 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
     yield threading.Thread, "start", _starting
     if shell := ipython():
         yield shell, "ask_exit", _no_exit
+        yield shell, "showtraceback", _raising
         yield shell.display_pub, "publish", _publishing
         yield shell.display_pub, "clear_output", _clearing
 

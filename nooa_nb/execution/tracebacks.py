@@ -17,6 +17,8 @@ _MESSAGE_LIMIT = 800
 
 
 def short_traceback(error: BaseException, variables: Mapping[str, Any]) -> str:
+    if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
+        error = error.__cause__  # a step runs inside a coroutine, which wraps this one
     places = [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
