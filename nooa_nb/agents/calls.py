@@ -9,12 +9,15 @@ import pydantic_core
 
 from nooa_nb.agents.context import Blocks, render_blocks
 from nooa_nb.agents.templates import fill, names_filled_whole
+from nooa_nb.agents.toolkits import toolkits_in
 from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.media import Media, as_media
 from nooa_nb.core.protocols import Model
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.secrets import MASK, is_secret, learn_secrets
 from nooa_nb.execution.api_docs import api, doc, is_function, members, types_in
 from nooa_nb.execution.describe import describe
+from nooa_nb.execution.find_media import media_in
 from nooa_nb.execution.tables import is_array, table_kind
 from nooa_nb.execution.values import is_record, visible_fields
 
@@ -49,6 +52,9 @@ class Call:
         names = self.variables if self.agent is None else {"self": self.agent, **self.variables}
         text = fill(self.docstring, self.module, names, f"the docstring of {self.title}")
         return f"Task ({self.name}): {text}" if text else f"Task: {self.name.replace('_', ' ')}"
+
+    def media(self) -> tuple[Media, ...]:
+        return media_in(self.variables)
 
     def system(self, instructions: str) -> Callable[[], str]:
         return system_prompt(self.agent, instructions, self.context, self.module)
@@ -90,7 +96,7 @@ def methods_of(agent: "Agent | None", but: str = "") -> str:
     methods = {
         name: member for name, member in found.items() if is_function(member) and name != but
     }
-    return f"Methods of self:\n{api(agent, methods)}" if methods else ""
+    return (f"Methods of self:\n{api(agent, methods)}" if methods else "") + toolkits_in(found)
 
 
 def definitions_for(result: ResultType) -> str:
@@ -124,6 +130,8 @@ def _in_full(name: str, value: Any) -> str:
         return item
 
     def unknown(item: Any) -> Any:
+        if media := as_media(item):
+            return repr(media)
         return item.item() if type(item).__module__ == "numpy" else describe(item)
 
     data = as_data(value)

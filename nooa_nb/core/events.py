@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from nooa_nb.core.media import Media
+
 Json: TypeAlias = dict[str, Any]
 
 
@@ -41,6 +43,7 @@ class Task:
 
     prompt: str
     context: str = ""
+    media: tuple[Media, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +62,7 @@ class Reply:
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
-    """The outcome of one call: `text` for the model, and MIME bundles for the user.
+    """The outcome of one call: `text` and `media` for the model, and MIME bundles for the user.
 
     `shown` is the text that goes with the bundles, where `text` would repeat them.
     """
@@ -70,6 +73,7 @@ class ToolResult:
     failed: bool = False
     displays: tuple[Mapping[str, Any], ...] = ()
     shown: str | None = None
+    media: tuple[Media, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,12 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from nooa_nb.core.attachments import as_taken_by, check_task
 from nooa_nb.core.errors import StepLimitError, ValidationError
-from nooa_nb.core.events import Event, Feedback, Reply, ToolCall, ToolResult
+from nooa_nb.core.events import Event, Feedback, Reply, Task, ToolCall, ToolResult
 from nooa_nb.core.log import Turn
 from nooa_nb.core.protocols import Request
-from nooa_nb.core.run import Run, current_run
+from nooa_nb.core.run import Run, current_run, turns_with_media
 from nooa_nb.core.secrets import learn_environment_secrets
 from nooa_nb.core.spans import Span
 from nooa_nb.core.stop import Stoppable
@@ -19,14 +20,16 @@ from nooa_nb.core.text import count, keep_ends
 from nooa_nb.prompts import prompt
 
 _ANSWER_LIMIT = 20_000
+_TURNS_WITH_MEDIA = 8
 
 
 async def carry_out(run: Run) -> Any:
     """Take `run` to its result. However it ends, its log stays fit to continue."""
     learn_environment_secrets()
+    check_task(run.task, run.model)
     token = current_run.set(run)
     try:
-        with Stoppable(), Span("run", run.name, owner=id(run.owner)):
+        with Stoppable(), Span("run", run.name, run.owner) as run.span:
             run.record(run.task)
             await _through("around_run", run, partial(_steps, run))()
             if run.answer:
@@ -37,13 +40,28 @@ async def carry_out(run: Run) -> Any:
         if run.log is not None:
             if run.key is not None:
                 run.log.forget(run.key)
-            run.turn = Turn(tuple(map(_without_displays, run.events)), run.key)
+            run.turn = Turn(tuple(map(_as_text, run.events)), run.key)
+            _keep_media(run.turn, run.events)
             run.log.append(run.turn)
+        for tell in run.when_over:
+            tell(run)
 
 
-def _without_displays(event: Event) -> Event:
-    """A conversation lasts for days, and no prompt needs its pictures and tables."""
-    return replace(event, displays=()) if isinstance(event, ToolResult) else event
+def _keep_media(turn: Turn, events: list[Event]) -> None:
+    if any(getattr(event, "media", ()) for event in events):
+        turns_with_media[turn] = tuple(
+            replace(event, displays=()) if isinstance(event, ToolResult) else event
+            for event in events
+        )
+        for old in list(turns_with_media)[:-_TURNS_WITH_MEDIA]:
+            turns_with_media.pop(old, None)
+
+
+def _as_text(event: Event) -> Event:
+    """A conversation lasts for days, so it keeps no pictures and tables."""
+    if isinstance(event, ToolResult):
+        return replace(event, displays=(), media=())
+    return replace(event, media=()) if isinstance(event, Task) and event.media else event
 
 
 async def _steps(run: Run) -> None:
@@ -70,8 +88,11 @@ async def _ask(run: Run) -> Reply:
     with Span("request", run.model.model) as span:
 
         async def send(request: Request) -> Reply:
-            span.attributes["request"] = request
-            reply = await run.model.reply(request, run.announce if run.stream else None)
+            span.request, span.sending = request, True
+            try:
+                reply = await run.model.reply(request, run.announce if run.stream else None)
+            finally:
+                span.sending = False
             paying: Run | None = run
             while paying:
                 paying.usage += reply.usage
@@ -137,8 +158,9 @@ async def _call(run: Run, call: ToolCall) -> None:
             return await run.tools[call.name].execute(call, run)
         return ToolResult(call.id, call.name, problem, failed=True)
 
-    with Span("tool", call.name, call_id=call.id):
-        run.record(await _through("around_tool", run, execute)(call))
+    with Span("tool", call.name, call=call):
+        result = await _through("around_tool", run, execute)(call)
+        run.record(as_taken_by(run.model, result))
 
 
 def _through(

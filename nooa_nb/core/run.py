@@ -5,6 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from nooa_nb.core.attachments import as_taken_by
 from nooa_nb.core.errors import GenerationError
 from nooa_nb.core.events import (
     Answer,
@@ -20,12 +21,14 @@ from nooa_nb.core.events import (
 from nooa_nb.core.log import EventLog, Turn
 from nooa_nb.core.protocols import Interceptor, Listener, Model, Request, TextActions, Tool
 from nooa_nb.core.secrets import mask, mask_data
-from nooa_nb.core.spans import current_span
+from nooa_nb.core.spans import Span, current_span
 
 MAX_STEPS = 20
 MAX_RETRIES = 3
 
 current_run: ContextVar["Run | None"] = ContextVar("current_run", default=None)
+# A log holds no media, as it lasts for days. These are the newest turns that had some, in full.
+turns_with_media: dict[Turn, tuple[Event, ...]] = {}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -56,6 +59,7 @@ class Run:
     listeners: list[Listener] = field(default_factory=list)
     stream: bool = False
     quiet: bool = False  # one of a batch, so not shown under the cell
+    when_over: list[Callable[["Run"], None]] = field(default_factory=list)  # after its span ends
 
     parent: "Run | None" = field(default_factory=current_run.get, init=False)
     history: Sequence[Turn] = field(default=(), init=False)
@@ -65,6 +69,7 @@ class Run:
     finished: bool = field(default=False, init=False)
     value: Any = field(default=None, init=False)
     answer: Answer | None = field(default=None, init=False)
+    span: Span | None = field(default=None, init=False)
     _retries: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -73,9 +78,14 @@ class Run:
                 turn for turn in self.log.turns if self.key is None or turn.key != self.key
             ]
 
+    @property
+    def trace_id(self) -> str:
+        """Shared by all spans under one outermost call. Empty until the run starts."""
+        return self.span.trace_id if self.span else ""
+
     def request(self) -> Request:
         """What the model is asked next."""
-        earlier = [event for turn in self.history for event in turn.events]
+        earlier = [event for turn in self.history for event in self._events_of(turn)]
         return Request(
             mask(self.system()),
             [*earlier, *(self.events or [_masked(self.task)])],
@@ -85,6 +95,11 @@ class Run:
             self.needs_action,
             self.actions,
         )
+
+    def _events_of(self, turn: Turn) -> Sequence[Event]:
+        if events := turns_with_media.get(turn):
+            return [as_taken_by(self.model, event) for event in events]
+        return turn.events
 
     def record(self, event: Event) -> None:
         """Append `event`, without secrets, to the log and to the open span."""

@@ -1,14 +1,15 @@
 """Rich output of generated code: collected for each step, and made safe to show."""
 
 import base64
-import io
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html.parser import HTMLParser
 from typing import Any
 
+from nooa_nb.core.media import Image, Media, MediaError, as_media
+from nooa_nb.core.media import is_figure as is_figure
 from nooa_nb.core.text import keep_ends
 from nooa_nb.core.user import ipython
 from nooa_nb.execution.step import OUTPUT_LIMIT, Step
@@ -23,7 +24,21 @@ _INERT_TAGS = frozenset(
     svg g path rect circle ellipse line polygon polyline text tspan title""".split()
 )
 _ACTIVE_ATTRIBUTE = re.compile(r"^on|href|src|background|action|data$")
+_PLAYER = re.compile(  # as media displays itself
+    r'<(img|audio|video)(?: controls)? style="max-width:100%" '
+    r'src="data:(?:image|audio|video)/[\w-]+;base64,[\w+/=]*">(?:</\1>)?'
+)
 _LOADS = re.compile(r"url\s*\(|@import|image-set|\\", re.IGNORECASE)
+
+
+class MediaBundle(dict[str, Any]):
+    """Checked media as a display. It is `for_model` when code asked for that with `show`."""
+
+    for_model = False
+
+    def __init__(self, media: Media) -> None:
+        super().__init__(media._repr_mimebundle_())
+        self.media = media
 
 
 class _ActiveMarkupFinder(HTMLParser):
@@ -58,10 +73,13 @@ def is_inert(markup: str) -> bool:
 
 def safe_bundle(bundle: dict[str, Any]) -> dict[str, Any]:
     """A MIME bundle without the forms that could run a script or load from elsewhere."""
+    if isinstance(bundle, MediaBundle):
+        return bundle
     safe = {}
     for mime, data in bundle.items():
-        if mime in _MARKUP and (len(data) > _LARGEST_MARKUP or not is_inert(data)):
-            continue
+        if mime in _MARKUP and not _PLAYER.fullmatch(data):
+            if len(data) > _LARGEST_MARKUP or not is_inert(data):
+                continue
         if mime not in _ALWAYS_ACTIVE:
             safe[mime] = base64.b64encode(data).decode() if isinstance(data, bytes) else data
     if text := bundle.get("text/markdown", bundle.get("text/plain")):
@@ -73,6 +91,8 @@ def rich_bundle(value: object) -> dict[str, Any] | None:
     """How a cell would show `value`, if that is more than text."""
     if is_figure(value):
         return _figure_bundle(value)
+    if media := as_media(value):
+        return MediaBundle(media)
     if (shell := ipython()) is None or isinstance(value, str | int | float | list | dict | tuple):
         return None
     bundle = safe_bundle(shell.display_formatter.format(value)[0])
@@ -86,9 +106,14 @@ def collect_display(step: Step, bundle: dict[str, Any]) -> None:
         step.note(f"Only the first {MAX_DISPLAYS} displays were shown.")
 
 
-def is_figure(value: object) -> bool:
-    module = sys.modules.get("matplotlib.figure")
-    return module is not None and isinstance(value, module.Figure)
+def media_of(bundle: dict[str, Any]) -> Media | None:
+    """The media that a display holds."""
+    if isinstance(bundle, MediaBundle):
+        return bundle.media
+    with suppress(MediaError, ValueError, TypeError):
+        if picture := bundle.get("image/png") or bundle.get("image/jpeg"):
+            return Image.from_bytes(base64.b64decode(picture))
+    return None
 
 
 @contextmanager
@@ -118,8 +143,10 @@ def collect_figures(step: Step) -> None:
 
 
 def _figure_bundle(figure: Any) -> dict[str, Any]:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", bbox_inches="tight")
+    media = as_media(figure)
+    assert media
+    bundle = MediaBundle(media)
+    bundle["text/plain"] = repr(figure)
     if helpers := sys.modules.get("matplotlib._pylab_helpers"):
         helpers.Gcf.destroy_fig(figure)  # shown now, so not again when the step ends
-    return {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": repr(figure)}
+    return bundle

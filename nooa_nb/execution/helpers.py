@@ -5,7 +5,7 @@ from typing import Any
 
 from nooa_nb.core.errors import RestrictedCodeError
 from nooa_nb.execution.api_docs import doc
-from nooa_nb.execution.displays import collect_display, rich_bundle
+from nooa_nb.execution.displays import MediaBundle, collect_display, rich_bundle
 from nooa_nb.execution.step import Step, StepEnded, running_step
 from nooa_nb.execution.values import as_output
 
@@ -24,16 +24,15 @@ def return_result(value: Any = None, /, **fields: Any) -> None:
 
 
 def show(value: Any) -> None:
-    """Show a figure, an image or a table."""
+    """Show a figure, an image, other media or a table."""
     step = _step("show")
-    if sum("image/png" in bundle for bundle in step.displays) >= MAX_SHOWN:
-        step.note(f"show() takes {MAX_SHOWN} images in one step; the rest were left out.")
-    else:
-        collect_display(
-            step,
-            rich_bundle(getattr(value, "figure", value) if _is_axes(value) else value)
-            or {"text/plain": as_output(value)},
-        )
+    bundle = rich_bundle(value.figure if _is_axes(value) else value)
+    if isinstance(bundle, MediaBundle):
+        if sum(getattr(shown, "for_model", False) for shown in step.displays) >= MAX_SHOWN:
+            step.note(f"show() takes {MAX_SHOWN} images in one step; the rest were left out.")
+            return
+        bundle.for_model = True
+    collect_display(step, bundle or {"text/plain": as_output(value)})
 
 
 def pprint(

@@ -5,9 +5,11 @@ import inspect
 from types import CodeType
 from typing import Any
 
+from nooa_nb.core.attachments import kinds_taken
 from nooa_nb.core.errors import ValidationError
 from nooa_nb.core.events import OutputDelta, ToolCall, ToolResult
-from nooa_nb.core.protocols import CODE_TOOL, ToolSpec
+from nooa_nb.core.media import Media
+from nooa_nb.core.protocols import CODE_TOOL, Model, ToolSpec
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import learn_environment_secrets, learn_secrets
@@ -16,9 +18,16 @@ from nooa_nb.execution.approval import approval_policy, require
 from nooa_nb.execution.compiling import compile_step
 from nooa_nb.execution.deadline import deadline
 from nooa_nb.execution.describe import describe
-from nooa_nb.execution.displays import collect_display, collect_figures, is_figure, rich_bundle
+from nooa_nb.execution.displays import (
+    collect_display,
+    collect_figures,
+    is_figure,
+    media_of,
+    rich_bundle,
+)
 from nooa_nb.execution.driving import drive, driving_new_tasks
 from nooa_nb.execution.guard import install_guard
+from nooa_nb.execution.helpers import MAX_SHOWN
 from nooa_nb.execution.patches import stand_ins
 from nooa_nb.execution.scopes import Scope
 from nooa_nb.execution.step import OUTPUT_LIMIT, Effects, Step, StepEnded, trusted
@@ -75,10 +84,10 @@ class PythonTool:
         on_output = (lambda text: run.announce(OutputDelta(text))) if run.stream else None
         step = Step(self.seconds, self.effects, accept, on_output)
         error = await self._run(step, code, run)
-        result = _result(call, step, error, run.finished)
+        result = _result(call, step, error, run)
         for bundle in step.displays:
-            if step.parent and "image/png" in bundle:  # a sub-agent's plot reaches the user too
-                collect_display(step.parent, bundle)
+            if step.parent and media_of(bundle):  # a sub-agent's plot reaches the user too
+                collect_display(step.parent, dict(bundle))
         if rejections and not run.finished:
             run.count_retry(rejections[-1])
         if not error and self.result.takes_text:
@@ -140,6 +149,8 @@ class PythonTool:
 def describe_result(value: Any) -> str:
     if isinstance(value, str):
         return value[:20_000]
+    if isinstance(value, Media):
+        return repr(value)
     simple = is_scalar(value) or base_container(value) or is_record(value)
     return brief(value, 2000) if simple else describe(value, 1000, samples=False)
 
@@ -167,7 +178,8 @@ def _collect_figures_or_say_why(step: Step) -> None:
         step.note(f"A figure could not be drawn: {type(error).__name__}: {error}")
 
 
-def _result(call: ToolCall, step: Step, error: str, finished: bool) -> ToolResult:
+def _result(call: ToolCall, step: Step, error: str, run: Run) -> ToolResult:
+    finished = run.finished
     printed = str(step.output).rstrip()
     displayed = BoundedText(OUTPUT_LIMIT)
     for bundle in step.displays:
@@ -180,4 +192,18 @@ def _result(call: ToolCall, step: Step, error: str, finished: bool) -> ToolResul
         failed=bool(error) and not finished,
         displays=tuple(step.displays),
         shown="\n".join(filter(None, [printed, error, *step.notes])),
+        media=() if finished else _media_for(run.model, step),
     )
+
+
+def _media_for(model: Model, step: Step) -> tuple[Media, ...]:
+    """What code passed to `show`, then the pictures that it displayed, if the model can see."""
+    shown: list[Media] = []
+    displayed: list[Media] = []
+    for bundle in step.displays:
+        if media := media_of(bundle):
+            if getattr(bundle, "for_model", False):
+                shown.append(media)
+            elif media.kind == "image" and media.data and "image" in kinds_taken(model):
+                displayed.append(media)
+    return tuple([*shown, *displayed][:MAX_SHOWN])

@@ -6,7 +6,11 @@ from dataclasses import replace
 from typing import assert_never
 
 from nooa_nb.core.events import Answer, Event, Feedback, Json, Reply, Task, ToolResult
+from nooa_nb.core.media import Media
 from nooa_nb.core.protocols import Request, TextActions, ToolSpec
+from nooa_nb.core.secrets import mask
+from nooa_nb.core.spans import current_span
+from nooa_nb.models.media_inputs import message_part
 
 _DETAILED_VARIABLE = re.compile(r"^((\w+): .*)(?:\n  .*)+", re.MULTILINE)
 
@@ -17,11 +21,17 @@ def build_body(request: Request, params: Json, actions: TextActions | None) -> J
         system = f"{system}\n\n{actions.instructions(request.tools)}".strip()
     messages: list[Json] = [{"role": "system", "content": system}] if system else []
     told: dict[str, str] = {}
+    waiting: list[Media] = []  # only a user's message may hold media, and results must adjoin
     for event in request.events:
+        if waiting and not isinstance(event, ToolResult):
+            _attach(messages, waiting)
         if isinstance(event, Task) and event.context:
             event = replace(event, context=_without_repeats(event.context, told))
         if message := _message(event, actions):
             _append(messages, message)
+        waiting += getattr(event, "media", ())
+    if waiting:
+        _attach(messages, waiting)
     body: Json = {"messages": messages}
     if request.tools and not actions:
         body["tools"] = [_tool(spec) for spec in request.tools]
@@ -29,7 +39,20 @@ def build_body(request: Request, params: Json, actions: TextActions | None) -> J
         # Never strict: that forbids the free keys of a dict field.
         schema = {"name": "result", "schema": request.schema, "strict": False}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    return body | params | request.params
+    body |= params | request.params
+    if (span := current_span.get()) and span.sending:
+        span.request = body  # a client changes it in place, so the trace has what was sent
+    return body
+
+
+def _attach(messages: list[Json], waiting: list[Media]) -> None:
+    parts = [part for m in waiting for part in (*_parts(mask(repr(m))), message_part(m))]
+    _append(messages, {"role": "user", "content": parts})
+    waiting.clear()
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 def _without_repeats(context: str, told: dict[str, str]) -> str:
@@ -47,7 +70,11 @@ def _without_repeats(context: str, told: dict[str, str]) -> str:
 def _append(messages: list[Json], message: Json) -> None:
     # Many chat templates refuse two user messages in a row.
     if messages and messages[-1]["role"] == message["role"] == "user":
-        messages[-1]["content"] += "\n\n" + message["content"]
+        first, second = messages[-1]["content"], message["content"]
+        both_text = isinstance(first, str) and isinstance(second, str)
+        messages[-1]["content"] = (
+            f"{first}\n\n{second}" if both_text else _parts(first) + _parts(second)
+        )
     else:
         messages.append(message)
 
@@ -102,7 +129,8 @@ def as_text(body: Json) -> str:
     parts = []
     for message in body["messages"]:
         calls = [call["function"] for call in message.get("tool_calls", ())]
-        lines = [message["content"], *(f"{call['name']}({call['arguments']})" for call in calls)]
+        said = [part.get("text") for part in _parts(message["content"] or "")]
+        lines = [*said, *(f"{call['name']}({call['arguments']})" for call in calls)]
         parts.append(f"── {message['role']} ──\n" + "\n".join(map(str, filter(None, lines))))
     if tools := body.get("tools"):
         parts.append("── tools ──\n" + "\n".join(json.dumps(tool["function"]) for tool in tools))

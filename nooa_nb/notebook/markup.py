@@ -1,6 +1,6 @@
 """Pieces of a run as static HTML, each with its plain-text twin. All text is escaped here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from html import escape
 from typing import Any
@@ -19,14 +19,16 @@ _LONGEST_HIGHLIGHTED = 5_000
 class Piece:
     html: str
     text: str
+    data: dict[str, Any] = field(default_factory=dict)  # further MIME types, which no one sees
 
 
-def bundle(pieces: list[Piece]) -> dict[str, str]:
+def bundle(pieces: list[Piece]) -> dict[str, Any]:
     # The classes keep MathJax from reading prices as formulas.
     html = (
         f'<div class="nooa tex2jax_ignore mathjax_ignore">{"".join(p.html for p in pieces)}</div>'
     )
-    return {"text/html": html, "text/plain": "\n".join(piece.text for piece in pieces)}
+    data = {mime: value for piece in pieces for mime, value in piece.data.items()}
+    return {"text/html": html, "text/plain": "\n".join(p.text for p in pieces if p.text), **data}
 
 
 def prose(text: str) -> Piece:

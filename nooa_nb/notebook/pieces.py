@@ -1,13 +1,15 @@
 """How each event reads under a cell."""
 
 import json
-from typing import assert_never
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, assert_never
 
 from nooa_nb.core.events import Answer, Event, Feedback, Reply, Task, ToolCall, ToolResult
 from nooa_nb.core.protocols import CODE_TOOL
 from nooa_nb.core.text import keep_ends, shorten
 from nooa_nb.notebook import markup
 from nooa_nb.notebook.markup import Piece
+from nooa_nb.traces.records import displayed_media
 
 _SHOWN_OUTPUT = 4_000
 
@@ -36,3 +38,11 @@ def _call(call: ToolCall) -> Piece:
         for name, value in call.arguments.items()
     )
     return markup.code(f"{call.name}({arguments})")
+
+
+def media_displays(events: Iterable[Event]) -> Iterator[Mapping[str, Any]]:
+    """The plots and other media among what steps displayed."""
+    for event in events:
+        for bundle in event.displays if isinstance(event, ToolResult) else ():
+            if displayed_media(bundle):
+                yield bundle

@@ -1,0 +1,71 @@
+"""A run as a notebook's output keeps it: the lines of a trace file, packed to a fixed size."""
+
+import base64
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.events import Json
+from nooa_nb.core.text import keep_ends
+from nooa_nb.traces.files import LineWriter
+from nooa_nb.traces.records import VERSION
+
+MIME = "application/vnd.nooa-nb.trace+json"
+MAX_PACKED = 12_000
+_MAX_UNPACKED = 20_000_000
+# Characters of each text, newest messages of each request, and spans: ever fewer, until it fits.
+_CUTS = ((20_000, 200, 400), (2_000, 40, 400), (500, 4, 200), (150, 1, 60), (40, 0, 10))
+
+
+def pack(records: list[Json]) -> Json:
+    records = sorted(records, key=lambda record: record["start"])
+    for characters, messages, spans in _CUTS:
+        kept = (_cut(record, characters, messages) for record in records[:spans])
+        lines = b"".join(LineWriter().lines(kept))
+        packed = base64.b64encode(zlib.compress(lines))
+        if len(packed) <= MAX_PACKED and len(lines) <= _MAX_UNPACKED:
+            break
+    return {"v": VERSION, "lines": packed.decode()}
+
+
+def lines_in_notebook(path: Path) -> Iterator[bytes]:
+    import nbformat
+
+    try:
+        cells = nbformat.reader.reads(path.read_text(encoding="utf-8-sig")).get("cells", ())  # type: ignore[no-untyped-call]
+        outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", ())]
+        for data in (output[MIME] for output in outputs if MIME in output):
+            if data["v"] != VERSION:
+                raise ConfigError(f"{path} was saved by a newer nooa_nb. Upgrade to read its runs.")
+            yield zlib.decompressobj().decompress(base64.b64decode(data["lines"]), _MAX_UNPACKED)
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        zlib.error,
+        nbformat.ValidationError,
+    ) as error:
+        raise ConfigError(
+            f"{path} is not a whole notebook ({str(error)[:100]}). Open it in Jupyter and save it again."
+        ) from None
+
+
+def _cut(record: Json, characters: int, messages: int) -> Json:
+    def clipped(value: Any) -> Any:
+        if isinstance(value, str):
+            if value.startswith("data:") and ";base64," in value[:60]:
+                return ""  # the cell shows it already
+            return keep_ends(value, characters) if len(value) > characters + 40 else value
+        if isinstance(value, dict):
+            return {key: clipped(item) for key, item in value.items()}
+        return [clipped(item) for item in value] if isinstance(value, list) else value
+
+    detail = record["detail"]
+    if request := detail.get("request"):
+        sent = request.get("messages", [])
+        if (left_out := len(sent) - messages) > 0:
+            detail = detail | {"request": {"messages": sent[left_out:], "left_out": left_out}}
+    return record | {"detail": clipped(detail)}
