@@ -92,6 +92,35 @@ def test_plots_and_tables_show_in_order_and_once(kernel, endpoint):
     assert kernel.value("plt.get_fignums()") == []
 
 
+def test_a_returned_figure_shows_once(kernel, endpoint):
+    endpoint.script(py("fig, ax = plt.subplots()\nax.plot([1, 2])\nreturn_result(fig)"))
+    ran = kernel.run("%%agent -> drawn\nPlot.")
+    assert sum("image/png" in output for output in ran.outputs) == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["!echo hi$((1+1))", "r = !echo hi$((1+1))\nprint(r)", "%%bash\necho hi$((1+1))"]
+)
+def test_an_approved_shell_line_asks_once_and_runs(kernel, endpoint, line):
+    endpoint.script(py(line), "Done.")
+    ran = kernel.run("%%agent\nGo.", answers=["y", "n"], seconds=40)
+    assert len(ran.questions) == 1
+    assert "hi2" in last_message(endpoint.requests) + ran.text
+
+
+def test_risky_calls_under_a_timing_magic_ask_and_harmless_ones_do_not(kernel, endpoint):
+    kernel.run(
+        FRAME
+        + "\nimport sqlite3\ncon = sqlite3.connect(':memory:')\ncon.execute('create table t(a)')"
+    )
+    harmless = "%time con.execute('select 1')\nsales.assign(drop=1).query('drop in [1]')"
+    probe = "import subprocess\nsubprocess.check_output(['uname', '-p'])"
+    endpoint.script(py(harmless), py(probe), py("%time con.execute('drop table t')"), "Done.")
+    ran = kernel.run("%%agent\nGo.", answers=["n"] * 4)
+    assert ["drop table t" in question for question in ran.questions] == [True]
+    assert kernel.value("con.execute('select * from t').fetchall()") == []
+
+
 def test_magics_and_await_work_in_generated_code(kernel, endpoint):
     kernel.run("word = 'hello'\n%agent approve allow process")
     endpoint.script(

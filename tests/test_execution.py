@@ -201,7 +201,7 @@ def test_secrets_are_masked_wherever_they_come_from(monkeypatch):
     agent = Runner()
     agent.apiKey = "field-secret-value"
     settings = {
-        "token": "d1ct-secret-value-22",
+        "token": "sk-dict-secret-value",
         "url": "postgres://me:url-secret-value@db/x",
         "key": "customer_id",
     }

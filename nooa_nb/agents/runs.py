@@ -9,6 +9,8 @@ from nooa_nb.core.loop import carry_out
 from nooa_nb.core.protocols import Interceptor, Model
 from nooa_nb.core.run import Run
 from nooa_nb.execution.step import trusted
+from nooa_nb.middleware.costs import Meter
+from nooa_nb.middleware.replay import active_recorder
 from nooa_nb.middleware.window import StayInWindow, fit
 from nooa_nb.models.client import LLMClient
 from nooa_nb.models.messages import as_text, build_body
@@ -26,11 +28,13 @@ class Caller(Protocol):
 @dataclass(frozen=True)
 class _RunningWith:
     llm: Model
+    _decision_model: Any = None
 
 
 caller: ContextVar[Caller | None] = ContextVar("caller", default=None)
 # Inside the interceptors of each run itself, outermost first.
-standing_interceptors: list[Interceptor] = [StayInWindow()]
+standing_interceptors: list[Interceptor] = []
+_innermost = (StayInWindow(), Meter())
 
 
 async def execute(run: Run) -> Any:
@@ -42,7 +46,12 @@ async def execute(run: Run) -> Any:
             f"Agent calls are nested {MAX_DEPTH} deep, the limit. Do this work directly."
         )
     run.interceptors += [*getattr(run.owner, "_interceptors", ()), *standing_interceptors]
-    token = caller.set(_RunningWith(run.model))
+    # Outside the window's cut, so that a recording fits whichever model stands in on replay.
+    if recorder := active_recorder():
+        run.interceptors.append(recorder)
+        run.model = recorder.stand_in_for(run.model)
+    run.interceptors += _innermost
+    token = caller.set(_RunningWith(run.model, getattr(run.owner, "_decision_model", None)))
     try:
         with trusted():
             return await carry_out(run)

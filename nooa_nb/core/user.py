@@ -14,6 +14,8 @@ from nooa_nb.core.stop import interruptible
 
 # True while the toolkit itself prints or asks, so that a running step does not capture it.
 addressing_user: ContextVar[bool] = ContextVar("addressing_user", default=False)
+# A widget's callback has no prompt line.
+nobody_to_ask: ContextVar[bool] = ContextVar("nobody_to_ask", default=False)
 _one_question = threading.RLock()
 
 
@@ -28,6 +30,8 @@ def kernel() -> Any:
 
 
 def can_ask() -> bool:
+    if nobody_to_ask.get():
+        return False
     if running := kernel():
         return bool(running._allow_stdin)
     return sys.stdin is not None and not sys.stdin.closed and sys.stdin.isatty()

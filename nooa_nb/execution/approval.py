@@ -57,6 +57,11 @@ def _parse(text: str) -> Policy:
 
 def require(step: Step, kind: Kind, action: str) -> None:
     """Return if the step may do `action`. Otherwise raise, and see that the model is told."""
+    _require(step, kind, action)
+    step.effects.done.add(kind)
+
+
+def _require(step: Step, kind: Kind, action: str) -> None:
     policy = approval_policy()
     if policy.mode == "allow" or kind in policy.allowed or kind in step.effects.allowed_kinds:
         return

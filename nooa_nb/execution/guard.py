@@ -27,6 +27,12 @@ _CREDENTIALS = re.compile(
 _INSTALLS = re.compile(
     r"\b(?:pip3?|uv|conda|mamba|micromamba|apt(?:-get)?|npm|brew)\b.*\b(?:(?:un)?install|add)\b"
 )
+# How libraries count cores, name the system and find fonts.
+_PROBES = re.compile(
+    r"lscpu(?: --parse=core)?|cat /proc/cpuinfo|uname -\w|sysctl -n [\w.]+|(?:/sbin/)?ldconfig -p"
+    r"|nproc|file -b \S+|fc-list --(?:help|format=\S+)|wmic CPU Get NumberOfCores /Format:csv"
+)
+_SHELL_LINES = re.compile(r"IPython.(?:utils._process|core.magics.script)")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND | os.O_CREAT
 
 
@@ -38,15 +44,17 @@ def install_guard() -> None:
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if event in _CHECKS and (step := guarded_step()) and not _library_is_loading():
-        with trusted():
-            _CHECKS[event](step, *arguments)
+        # A child that the step forked was approved as a whole, and cannot ask.
+        if getattr(step, "process", None) in (None, os.getpid()):
+            with trusted():
+                _CHECKS[event](step, *arguments)
 
 
 def _library_is_loading() -> bool:
     """Installed libraries write caches and probe the system as they are imported."""
     frame: Any = sys._getframe(2)
     while frame and not frame.f_code.co_filename.startswith(FILE_PREFIX):
-        if frame.f_code.co_name == "<module>" and _is_installed(frame.f_code.co_filename):
+        if frame.f_code.co_name == "<module>" and is_installed(frame.f_code.co_filename):
             return str(frame.f_back and frame.f_back.f_code.co_filename).startswith(
                 "<frozen importlib"
             )
@@ -54,7 +62,7 @@ def _library_is_loading() -> bool:
     return False
 
 
-def _is_installed(path: str) -> bool:
+def is_installed(path: str) -> bool:
     return "site-packages" in path or "dist-packages" in path or path.startswith(_stdlib())
 
 
@@ -101,7 +109,7 @@ def check_read(step: Step, path: Any) -> None:
         sensitive
         and os.path.isfile(target)
         and not _is_ours(step, target)
-        and not _is_installed(target)
+        and not is_installed(target)
     ):
         require(step, "credentials", f"read the credentials file {target}")
         with open(target, errors="replace") as file:
@@ -151,6 +159,23 @@ def check_command(step: Step, command: Any) -> None:
     step.answers["process", "started"] = True
 
 
+def check_shell_line(step: Step, line: Any) -> None:
+    check_command(step, line)
+    step.answers["process", "shell line"] = True
+
+
+def _spawn(step: Step, _program: Any, command: Any, *_: Any) -> None:
+    words = command if isinstance(command, list | tuple) else [command]
+    if _PROBES.fullmatch(" ".join(map(os.fsdecode, words))):
+        return
+    frame: Any = sys._getframe() if step.answers.get(("process", "shell line")) else None
+    while frame and not frame.f_code.co_filename.startswith(FILE_PREFIX):
+        if _SHELL_LINES.search(frame.f_code.co_filename):
+            return  # IPython is carrying out the line that was approved
+        frame = frame.f_back
+    check_command(step, command)
+
+
 def _fork(step: Step, *_: Any) -> None:
     # A command that was just approved forks on its way.
     if not step.answers.get(("process", "started")):
@@ -191,11 +216,11 @@ _CHECKS: dict[str, Callable[..., None]] = {
     "os.rename": _rename,
     "os.truncate": lambda step, path, _: None if isinstance(path, int) else check_write(step, path),
     "os.mkdir": _make_folder,
-    "subprocess.Popen": lambda step, _, command, *rest: check_command(step, command),
+    "subprocess.Popen": _spawn,
     "os.system": check_command,
     "os.exec": lambda step, _, command, env: check_command(step, command),
     "os.spawn": lambda step, _, path, command, env: check_command(step, command),
-    "os.posix_spawn": lambda step, _, command, env: check_command(step, command),
+    "os.posix_spawn": _spawn,
     "os.startfile": lambda step, path, _: check_command(step, path),
     "os.fork": _fork,
     "os.forkpty": _fork,

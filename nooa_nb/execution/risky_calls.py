@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from nooa_nb.core.errors import RestrictedCodeError
-from nooa_nb.execution.approval import require
-from nooa_nb.execution.guard import check_command, check_host, check_read, check_write
+from nooa_nb.execution.approval import Kind, require
+from nooa_nb.execution.guard import check_host, check_read, check_shell_line, check_write
 from nooa_nb.execution.step import Step, guarded_step, trusted
 from nooa_nb.prompts import prompt
 
@@ -29,6 +29,7 @@ _DESTRUCTIVE_SQL = re.compile(
 )
 _SQL_COPY = re.compile(r"\bcopy\b.*\bto\s+'([^']+)'", re.IGNORECASE | re.DOTALL)
 _KERNEL_MAGICS = ("reset", "reset_selective", "xdel", "agent")
+_CODE_MAGICS = ("time", "timeit", "capture", "prun")
 _WAITING_MAGICS = ("debug", "pdb", "edit")
 _SHELL_MAGICS = (
     "pip",
@@ -75,6 +76,10 @@ def _reader(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict[str, 
 
 
 def _sql(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if getattr(function, "__name__", "") == "query" and hasattr(
+        getattr(function, "__self__", None), "iloc"
+    ):
+        return
     for value in (*args[:1], *kwargs.values()):
         if isinstance(value, str) or type(value).__module__.startswith(
             ("sqlalchemy.sql", "psycopg")
@@ -90,7 +95,7 @@ def _table_writer(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict
 
 def _shell(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     if hasattr(getattr(function, "__self__", None), "user_ns"):
-        check_command(step, args[0])
+        check_shell_line(step, args[0])
 
 
 def _magic(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -100,9 +105,35 @@ def _magic(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
     if name in _KERNEL_MAGICS:
         require(step, "kernel", f"run `%{name} {text}`")
     elif name in _SHELL_MAGICS:
-        check_command(step, f"{name} {text}")
+        check_shell_line(step, f"{name} {text}")
     elif name == "sql":
         check_sql(step, text)
+    elif name in _CODE_MAGICS:
+        for kind in _risks_in("\n".join(args[1:])):
+            require(step, kind, f"run `%{name} {text}`")
+
+
+def _risks_in(code: str) -> list[Kind]:
+    """IPython compiles a magic's code itself, so its calls are judged by their text alone."""
+    kinds: list[Kind] = ["process"] if re.search(r"(?m)(?:^|=)\s*[!%][\w!%]", code) else []
+    for name, quote in re.findall(r"(\w+)\s*\(\s*(?=(['\"]?))", code):
+        check = check_for(name)
+        if (
+            check is _sql
+            and quote
+            and not (_DESTRUCTIVE_SQL.search(code) or _SQL_COPY.search(code))
+        ):
+            continue
+        if check not in (None, _reader):
+            known: dict[Any, Kind] = {
+                _writer: "files",
+                _shell: "process",
+                _magic: "process",
+                _hard_exit: "kernel",
+                _native_connection: "network",
+            }
+            kinds.append(known.get(check, "sql"))
+    return list(dict.fromkeys(kinds))
 
 
 def _native_connection(

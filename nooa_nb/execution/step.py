@@ -1,12 +1,15 @@
 """One piece of generated code while it runs, and how code inside it finds that out."""
 
 import asyncio
+import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from nooa_nb.core.text import BoundedText
@@ -26,14 +29,30 @@ class StepEnded(BaseException):
         self.step = step
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """How far a step got. `left_at` is the line and column at which an exception took it out."""
+
+    left_at: tuple[int, int] | None
+    error: type[BaseException] | None
+    was_refused: bool
+
+
 @dataclass(eq=False)
 class Effects:
-    """What a run's code did outside the namespace, and what the user has allowed it."""
+    """What a run's code did outside the namespace, and what the user has allowed it.
+
+    `done` holds the kinds of risky effect that took place. `outcome` and `returned`, the result
+    before it was converted to its type, are those of the latest step.
+    """
 
     created: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
     deleted: set[str] = field(default_factory=set)
     allowed_kinds: set[str] = field(default_factory=set)
+    done: set[str] = field(default_factory=set)
+    outcome: Outcome | None = None
+    returned: Any = None
 
 
 @dataclass(eq=False, repr=False)
@@ -50,12 +69,14 @@ class Step:
     figures: OrderedDict[int, Any] = field(default_factory=OrderedDict)
     tasks: set["asyncio.Future[Any]"] = field(default_factory=set)
     parent: "Step | None" = field(default_factory=lambda: running_step())
+    process: int = field(default_factory=os.getpid)
     stopped: bool = False
     closed: bool = False
     questions_open: int = 0
 
     def __post_init__(self) -> None:
         self.deadline = time.monotonic() + self.seconds
+        self.accept_result = partial(_noting_result, self.effects, self.accept_result)
 
     def write(self, text: str) -> None:
         self.output.write(text)
@@ -82,10 +103,18 @@ class Step:
         step_token, trust_token = _current.set(self), _trusted.set(False)
         try:
             yield
+        except BaseException as error:
+            self.effects.outcome = Outcome(_place_of(error), type(error), self._was_refused())
+            raise
+        else:
+            self.effects.outcome = Outcome(None, None, self._was_refused())
         finally:
             self.closed = True
             _trusted.reset(trust_token)
             _current.reset(step_token)
+
+    def _was_refused(self) -> bool:
+        return not all(self.answers.values())
 
     @contextmanager
     def clock_paused(self) -> Iterator[None]:
@@ -99,6 +128,24 @@ class Step:
             for step in self.lineage():
                 step.deadline += time.monotonic() - started
                 step.questions_open -= 1
+
+
+def _noting_result(effects: Effects, accept: Callable[[Any], None], value: Any) -> None:
+    effects.returned = value
+    accept(value)
+
+
+def _place_of(error: BaseException) -> tuple[int, int]:
+    """In the step's own top level. Before its first line, if it never started."""
+    entry = error.__traceback__
+    while entry and not entry.tb_frame.f_code.co_filename.startswith(FILE_PREFIX):
+        entry = entry.tb_next
+    if entry is None:
+        return 0, 0
+    line, _, column, _ = next(
+        islice(entry.tb_frame.f_code.co_positions(), entry.tb_lasti // 2, None)
+    )
+    return line or 0, column or 0
 
 
 def running_step() -> Step | None:

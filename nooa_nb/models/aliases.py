@@ -1,6 +1,7 @@
 """`llm_config.yaml`: short names for models. The last layer that has a name wins."""
 
 import os
+import re
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.files import config_folder, read_yaml
+from nooa_nb.models.keys import key_file
 from nooa_nb.models.settings import ModelSettings
 
 FILE_NAME = "llm_config.yaml"
@@ -15,7 +17,8 @@ FORMAT_VERSION = 1
 _KEYS = (
     "model_name", "api_base", "api_key_env", "max_tokens", "context_window", "temperature",
     "client_type", "media_inputs", "tool_call_mode", "route", "max_retries", "timeout", "top_p",
-    "reasoning_effort", "extra_body",
+    "reasoning_effort", "extra_body", "input_price", "cached_input_price", "output_price",
+    "cache_markers", "connect_timeout", "idle_timeout", "longest_backoff", "always_stream",
 )  # fmt: skip
 _NUMBERS = ("max_tokens", "temperature", "top_p")
 
@@ -47,18 +50,38 @@ def _read_unless_unchanged(path: Path, *_stamp: int) -> dict[str, dict[str, Any]
 def read_aliases(path: Path) -> dict[str, dict[str, Any]]:
     document = read_yaml(path) or {}
     if not isinstance(document, dict) or not isinstance(document.get("models") or {}, dict):
-        raise ConfigError(f"{path} must hold `models:`, with one entry under it for each alias.")
+        raise ConfigError(
+            f"{_place(path, 'models')}: it must hold `models:`, with one entry under it for each alias."
+        )
     if (version := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise ConfigError(f"{path} has format version {version}. Upgrade nooa_nb to read it.")
+        raise ConfigError(
+            f"{_place(path, 'version')}: format version {version}. Upgrade nooa_nb to read it."
+        )
     if unknown := document.keys() - {"models", "version"}:
-        raise ConfigError(f"{path}: unknown key {unknown.pop()!r}. Aliases go under `models:`.")
+        key = unknown.pop()
+        raise ConfigError(f"{_place(path, key)}: unknown key {key!r}. Aliases go under `models:`.")
     found = {}
     for name, entry in (document.get("models") or {}).items():
         try:
             found[str(name)] = _checked(entry)
         except ConfigError as error:
-            raise ConfigError(f"{path}, alias {name!r}: {error}") from None
+            keys = entry if isinstance(entry, dict) else ()
+            named = [word for word in re.findall(r"\w+", str(error)) if word in keys]
+            where = _place(path, "models", name, *named[:1])
+            raise ConfigError(f"{where}, alias {name!r}: {error}") from None
     return found
+
+
+def _place(path: Path, *keys: object) -> str:
+    """The file, and the line of the innermost of these nested keys."""
+    import yaml
+
+    node, line = yaml.compose(path.read_bytes(), yaml.SafeLoader), 0
+    for wanted in keys:
+        for key, value in node.value if node.id == "mapping" else ():
+            if key.value == str(wanted):
+                node, line = value, key.start_mark.line
+    return f"{path}, line {line + 1}"
 
 
 def _checked(entry: Any) -> dict[str, Any]:
@@ -72,6 +95,8 @@ def _checked(entry: Any) -> dict[str, Any]:
             raise ConfigError(f"unknown key {key!r}. Did you mean {nearest!r}?")
         if key in _NUMBERS and not isinstance(value, int | float | None):
             raise ConfigError(f"{key} is {value!r}. Give a plain number.")
+        if key == "api_key_env" and value is not None:
+            key_file(str(value))
     if not isinstance(entry.get("model_name"), str):
         raise ConfigError("`model_name:` is missing.")
     ModelSettings.from_keywords(entry["model_name"], entry)

@@ -17,7 +17,6 @@ from nooa_nb.models.settings import ModelSettings, OnChunk
 if TYPE_CHECKING:
     import aiohttp
 
-_CONNECT_SECONDS = 20
 _LONGEST_LINE = 2**24
 
 
@@ -71,7 +70,9 @@ class DirectSender:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
                 timeout=aiohttp.ClientTimeout(
-                    self._settings.timeout, sock_connect=_CONNECT_SECONDS
+                    self._settings.timeout,
+                    sock_connect=self._settings.connect_timeout,
+                    sock_read=self._settings.idle_timeout,
                 ),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 read_bufsize=_LONGEST_LINE,

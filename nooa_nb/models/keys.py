@@ -1,53 +1,74 @@
 """Finding a model's key. A provider's own key goes only to that provider."""
 
 import os
+import re
 import sys
-from urllib.parse import urlsplit
+from pathlib import Path
 
-from nooa_nb.core.errors import AuthenticationError
+from nooa_nb.core.errors import AuthenticationError, ConfigError
+from nooa_nb.core.files import config_folder
 from nooa_nb.core.secrets import remember_secret
+from nooa_nb.models.providers import provider_at
+from nooa_nb.models.saving import replace_file
 from nooa_nb.models.settings import ModelSettings
-
-_PROVIDER_HOSTS = {
-    "api.openai.com": "OPENAI_API_KEY",
-    "api.anthropic.com": "ANTHROPIC_API_KEY",
-    "generativelanguage.googleapis.com": "GEMINI_API_KEY",
-    "openrouter.ai": "OPENROUTER_API_KEY",
-    "integrate.api.nvidia.com": "NVIDIA_NIM_API_KEY",
-    "api.groq.com": "GROQ_API_KEY",
-    "api.mistral.ai": "MISTRAL_API_KEY",
-    "api.deepseek.com": "DEEPSEEK_API_KEY",
-}
 
 
 def key_for(settings: ModelSettings) -> str | None:
     if settings.api_key:
         return settings.api_key.strip()
-    address = urlsplit(settings.api_base or "")
-    own_variable = (
-        _PROVIDER_HOSTS.get(address.hostname or "") if address.scheme == "https" else None
-    )
-    variable = settings.api_key_env or own_variable
+    provider = provider_at(settings.api_base)
+    variable = settings.api_key_env or (provider and provider.key_variable)
     return require_key(variable, settings.model) if variable else None
 
 
 def require_key(variable: str, model: str) -> str:
-    key = (os.environ.get(variable) or _colab_secret(variable) or "").strip()
-    if not key:
-        raise AuthenticationError(
-            f"{model} needs a key. Set the environment variable {variable} "
-            "(in Colab, add a secret of that name and allow this notebook to read it)."
-        )
+    if key := find_key(variable):
+        return key
+    raise AuthenticationError(
+        f"{model} needs a key. Set the environment variable {variable} (in Colab, add a secret of "
+        "that name and allow this notebook to read it), or run `%agent connect`."
+    )
+
+
+def find_key(variable: str) -> str:
+    """From the environment, else the key file, else Colab's secrets. Empty if there is none."""
+    key = (os.environ.get(variable) or _stored(variable) or _colab_secret(variable)).strip()
     remember_secret(key)
     return key
 
 
-def _colab_secret(variable: str) -> str | None:
-    if "google.colab" not in sys.modules:
-        return None
+def key_file(variable: str) -> Path:
+    if not re.fullmatch(r"[A-Za-z_][\w-]*", variable):
+        # Not quoted: a key is sometimes pasted here in place of its name.
+        raise ConfigError("api_key_env must be a variable's name, such as MY_API_KEY.")
+    return config_folder() / "keys" / variable
+
+
+def store_key(variable: str, key: str) -> Path:
+    path = key_file(variable)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    replace_file(path, f"{key}\n".encode(), mode=0o600)
+    return path
+
+
+def in_colab() -> bool:
+    return "google.colab" in sys.modules
+
+
+def _stored(variable: str) -> str:
+    if not (path := key_file(variable)).is_file():
+        return ""
+    if os.name == "posix" and path.stat().st_mode & 0o077:
+        raise AuthenticationError(f"Other users can read {path}. Run `chmod 600` on it.")
+    return path.read_text("utf-8-sig")
+
+
+def _colab_secret(variable: str) -> str:
+    if not in_colab():
+        return ""
     from google.colab import userdata
 
     try:
         return str(userdata.get(variable))
     except Exception:  # missing, denied and timed out each have a class of their own
-        return None
+        return ""

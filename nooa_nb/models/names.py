@@ -1,7 +1,9 @@
 """From a model's name to its client, and which model is the default."""
 
 import os
+from copy import copy
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from nooa_nb.core.errors import ConfigError
@@ -26,7 +28,7 @@ def get_llm_client(name: str, **overrides: Any) -> LLMClient:
     Takes `api_key`, `api_base` and the keys of `llm_config.yaml`. Any other keyword is sent to the
     provider. Nothing is loaded or connected until the first request.
     """
-    return _client(_settings(name, overrides))
+    return _client(name, _settings(name, overrides))
 
 
 def as_model(model: "Model | str") -> Model:
@@ -48,7 +50,16 @@ def default_model() -> Model:
     if _chosen is not None:
         return _chosen
     name = os.environ.get("LLM_MODEL", "").strip()
-    return _shared_client(name or ("default" if "default" in aliases() else "local"))
+    if name or "default" in aliases():
+        return _shared_client(name or "default")
+    return _fallback(_shared_client("local"))
+
+
+@cache
+def _fallback(client: LLMClient) -> LLMClient:
+    twin = copy(client)
+    twin.is_fallback = True
+    return twin
 
 
 def is_local(name: str) -> bool:
@@ -58,7 +69,7 @@ def is_local(name: str) -> bool:
 def _shared_client(name: str) -> LLMClient:
     settings = _settings(name, {})
     if name not in _shared or _shared[name].settings != settings:
-        _shared[name] = _client(settings)
+        _shared[name] = _client(name, settings)
     return _shared[name]
 
 
@@ -81,7 +92,13 @@ def _from_environment(name: str, overrides: dict[str, Any]) -> dict[str, Any]:
     return {"api_base": base, "api_key": os.environ.get("LLM_API_KEY") or None}
 
 
-def _client(settings: ModelSettings) -> LLMClient:
+def _client(name: str, settings: ModelSettings) -> LLMClient:
+    client = client_for(settings)
+    client.alias = "" if name == settings.model else name
+    return client
+
+
+def client_for(settings: ModelSettings) -> LLMClient:
     return LLMClient(settings, _sender(settings))
 
 
@@ -92,6 +109,10 @@ def _sender(settings: ModelSettings) -> Sender:
         from nooa_nb.models.local import local_sender
 
         return local_sender(rest)
+    if provider == "colab" and base is None:
+        from nooa_nb.models.colab import ColabSender
+
+        return ColabSender(rest)
     openai_style = base is not None and (
         provider not in _OWN_STYLE or base.rstrip("/").endswith("/v1")
     )

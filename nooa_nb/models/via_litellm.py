@@ -32,6 +32,8 @@ def load_litellm() -> Any:
 
 
 class LitellmSender:
+    is_hosted = True  # with no api_base, the name says whose model it is
+
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._key_variable: str | None = None

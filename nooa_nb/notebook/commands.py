@@ -1,83 +1,67 @@
-"""What `%%agent` and each `%agent` command do."""
+"""What `%%agent` and `%agent` dispatch to. Each command's module loads on its first use."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any
 
-from nooa_nb.agents.agent import Agent
-from nooa_nb.agents.runs import prompt_text
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.secrets import mask
-from nooa_nb.execution.approval import approval_policy, set_approval
-from nooa_nb.models.names import default_model, set_default_model
-from nooa_nb.notebook import method_calls
-from nooa_nb.notebook.define import define_agent
-from nooa_nb.notebook.magic_line import USAGE, parse_cell_line
-from nooa_nb.notebook.session import Session, session_of
 
-method_calls.show_in_cells()
+# Each takes the session and the rest of its line, and returns what to print.
+# The first line of its docstring is its line in the help, and the whole is `%agent help NAME`.
+COMMANDS = {
+    "undo": "turns:undo",
+    "code": "turns:code",
+    "fix": "fixing:fix",
+    "reset": "basics:reset",
+    "model": "basics:model",
+    "connect": "basics:connect",
+    "prompt": "basics:prompt",
+    "cost": "basics:cost",
+    "budget": "basics:budget",
+    "replay": "basics:replay",
+    "approve": "basics:approve",
+    "trace": "basics:trace",
+    "save": "lasting:save",
+    "load": "lasting:load",
+    "memory": "lasting:memory",
+    "help": "basics:show_help",
+}
+
+
+def command_named(name: str) -> Callable[[Any, str], str | None]:
+    if name not in COMMANDS:
+        raise ConfigError(
+            f"%agent has no command {name!r}. To ask something, start the cell with %%agent and "
+            f"write below that line.\nCommands: {', '.join(COMMANDS)}"
+        )
+    command: Callable[[Any, str], str | None] = resolve_name(f"nooa_nb.notebook.{COMMANDS[name]}")
+    return command
 
 
 def run_cell(shell: Any, line: str, text: str) -> None:
-    word, _, rest = line.strip().partition(" ")
+    from nooa_nb.notebook.magic_line import USAGE, parse_cell_line
+    from nooa_nb.notebook.session import session_of
+
+    session, (word, _, rest) = session_of(shell), line.strip().partition(" ")
     if word == "define":
+        from nooa_nb.notebook.define import define_agent
+
         define_agent(shell, rest, text.strip())
         return
+    if word in COMMANDS and word not in shell.user_ns:
+        raise ConfigError(f"`{word}` is a command. Write it with one %: %agent {line.strip()}")
     parsed = parse_cell_line(line)
     if not text.strip():
         raise ConfigError(f"Write the task below the first line.\nUsage: {USAGE}")
-    session_of(shell).ask(parsed, text.strip("\n").rstrip())
+    session.ask(parsed, text.strip("\n").rstrip())
 
 
 def run_command(shell: Any, line: str) -> None:
+    from nooa_nb.notebook.session import session_of
+
     word, _, rest = line.strip().partition(" ")
-    if word and word not in COMMANDS:
-        raise ConfigError(
-            f"%agent has no command {word!r}. To ask something, start the cell with %%agent and "
-            f"write below that line.\nCommands: {', '.join(COMMANDS)}"
-        )
-    if said := COMMANDS[word or "help"](session_of(shell), rest.strip()):
+    if word.endswith("?") and word[:-1] in COMMANDS:
+        word, rest = "help", word[:-1]
+    if said := command_named(word or "help")(session_of(shell), rest.strip()):
         print(mask(said))
-
-
-def _help(session: Session, rest: str) -> str:
-    """this list"""
-    return "\n".join(
-        [USAGE, *(f"%agent {name} {command.__doc__}" for name, command in COMMANDS.items())]
-    )
-
-
-def _model(session: Session, rest: str) -> str:
-    """[NAME]: show or set the default model"""
-    if rest:
-        set_default_model(rest.strip("\"'"))
-    return f"Model: {default_model().model}"
-
-
-def _prompt(session: Session, rest: str) -> str:
-    """[AGENT] [TASK]: print what would be sent"""
-    word, _, after = rest.partition(" ")
-    name, task = (word, after) if isinstance(session.shell.user_ns.get(word), Agent) else ("", rest)
-    return prompt_text(session.prepare(parse_cell_line(name), task or "(your task)"))
-
-
-def _reset(session: Session, rest: str) -> str:
-    """[AGENT]: forget the conversation"""
-    session.agent_named(rest or None)._log.clear()
-    return "The conversation is forgotten. Your variables are as they were."
-
-
-def _approve(session: Session, rest: str) -> str:
-    """[ask|every|deny|allow [KINDS]]: show or set what needs your yes"""
-    if rest:
-        set_approval(rest)
-    return str(approval_policy())
-
-
-# Each takes the rest of its line, and returns what to print. Its docstring is its help.
-COMMANDS: dict[str, Callable[[Session, str], str | None]] = {
-    "model": _model,
-    "prompt": _prompt,
-    "reset": _reset,
-    "approve": _approve,
-    "help": _help,
-}

@@ -10,14 +10,32 @@ from functools import cache
 from typing import Any, NoReturn
 
 from nooa_nb.core.errors import ConfigError
+from nooa_nb.middleware.costs import parse_budget
 
-USAGE = "%%agent [NAME] [--model M] [--max-steps N] [-> VAR[: TYPE]]"
+USAGE = "%%agent [NAME] [--model M] [--max-steps N] [--budget B] [--kernel K] [-> VAR[: TYPE]]"
 _BEFORE_ARROW = re.compile(r"""((?:"[^"]*"|'[^']*'|[^"'])*?)->(.*)""", re.DOTALL)
 
 
 class LineParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message}. The task goes below this line.\nUsage: {self.usage}")
+
+
+class CommandParser(LineParser):
+    """For the rest of a `%agent` command's line."""
+
+    def __init__(self, usage: str) -> None:
+        super().__init__(usage=f"%agent {usage}", add_help=False, allow_abbrev=False)
+
+    def parse_line(self, line: str) -> argparse.Namespace:
+        return self.parse_args(split_words(line, self))
+
+    def format_help(self) -> str:
+        self.usage = str(self.usage).replace("%", "%%")
+        return super().format_help()
+
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message}.\nUsage: {self.usage}")
 
 
 @dataclass(frozen=True)
@@ -76,7 +94,7 @@ def variable_name(text: str) -> str:
     return text
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
@@ -88,5 +106,6 @@ def _cell_parser() -> LineParser:
     parser.add_argument("name", nargs="?", type=variable_name, metavar="NAME")
     parser.add_argument("--model")
     parser.add_argument("--kernel")
-    parser.add_argument("--max-steps", type=_positive)
+    parser.add_argument("--max-steps", type=positive)
+    parser.add_argument("--budget", type=parse_budget)
     return parser

@@ -25,13 +25,15 @@ from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import mask_data
 from nooa_nb.core.text import BoundedText
 from nooa_nb.core.user import addressing_user, kernel
-from nooa_nb.execution.displays import rich_bundle
+from nooa_nb.execution.displays import is_figure, rich_bundle
 from nooa_nb.execution.python_tool import describe_result
 from nooa_nb.models.fences import split_action
 from nooa_nb.models.replies import split_thinking
 from nooa_nb.notebook import markup
+from nooa_nb.notebook.cards import card
 from nooa_nb.notebook.markup import Piece
 from nooa_nb.notebook.pieces import pieces_of
+from nooa_nb.notebook.saved import saved_trace
 
 _REFRESH_SECONDS = 0.1
 _LIVE_OUTPUT = 4_000
@@ -58,6 +60,7 @@ class RunView:
         self._refreshed = 0.0
         self._display_id: str | None = None
         self._done: list[Piece] = []
+        self._closing: list[Piece] = []
         self._begin("Thinking…")
 
     def __enter__(self) -> Self:
@@ -69,7 +72,7 @@ class RunView:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._done += self._arriving()
+            self._done += [*self._arriving(), *self._closing, *saved_trace(self._run)]
             self._begin("")
             self._refresh()
 
@@ -77,11 +80,19 @@ class RunView:
         with self._lock:
             self._done += pieces
 
+    def close_with(self, piece: Piece) -> None:
+        """Add a line that goes below everything, however the run ends."""
+        self._closing.append(piece)
+
     def show_result(self, value: Any, variable: str | None) -> None:
         last_reply = next((e for e in reversed(self._run.events) if isinstance(e, Reply)), Reply())
         if not last_reply.calls or (value is None and not variable):
             return  # its words are already there
-        if rich := rich_bundle(value):
+        if is_figure(value) and self._has_shown(value):
+            return
+        if shown := card(value):
+            self.add(*([markup.result(f"{variable} =")] if variable else []), shown)
+        elif rich := rich_bundle(value):
             if variable:
                 self.add(markup.result(f"{variable} ="))
             self._interject(mask_data(rich))
@@ -92,6 +103,10 @@ class RunView:
                 repr(describe_result(value)) if isinstance(value, str) else describe_result(value)
             )
             self.add(markup.result(f"{variable} = {text}" if variable else text))
+
+    def _has_shown(self, figure: Any) -> bool:
+        results = [event for event in self._run.events if isinstance(event, ToolResult)]
+        return any(bundle.get("text/plain") == repr(figure) for bundle in results[-1].displays)
 
     def _begin(self, status: str) -> None:
         self._status, self._text, self._arguments = status, "", ""

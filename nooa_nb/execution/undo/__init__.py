@@ -1,0 +1,1 @@
+"""Seeing what generated code changed in a namespace, and taking it back."""

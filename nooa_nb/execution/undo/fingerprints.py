@@ -1,0 +1,101 @@
+"""A checksum of a value and all that it holds, to notice later that the user has changed it."""
+
+import marshal
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from nooa_nb.execution.undo import buffers
+from nooa_nb.execution.undo.kinds import PLAIN, Kind, attributes_of, items_of, kind_of
+from nooa_nb.execution.values import is_a, is_scalar
+
+_AT_ONCE = 100_000
+
+
+def fingerprint(value: Any) -> int:
+    checksum, waiting, seen = 0, [value], {id(value)}
+    while waiting:
+        inner: list[Any] = []
+        for piece in _pieces(waiting.pop(), inner):
+            checksum = zlib.crc32(piece, checksum)
+        for item in inner:
+            if id(item) not in seen:
+                seen.add(id(item))
+                waiting.append(item)
+    return checksum
+
+
+def _pieces(value: Any, inner: list[Any]) -> Iterator[Any]:
+    match kind_of(value):
+        case Kind.CONTAINER if is_a(value, set):
+            yield from _of_items(sorted(items_of(value), key=id), inner)
+        case Kind.CONTAINER | Kind.FROZEN:
+            yield from _of_items(items_of(value), inner)
+        case Kind.OWN:
+            yield from _of_attributes(value, inner)
+        case Kind.OPAQUE if type(value).__module__.startswith("pandas") and hasattr(value, "dtype"):
+            yield from _of_values(value, inner)
+        case Kind.OPAQUE:
+            yield from _of_attributes(value, [])
+        case Kind.ARRAY:
+            yield from _of_values(value, inner)
+        case Kind.PANDAS:
+            name = value.name if value.ndim == 1 else None
+            yield repr((name, value.attrs, [list(axis.names) for axis in value.axes])).encode()
+            for axis in value.axes:
+                yield from _of_labels(axis)
+            for values in buffers.columns_of(value):
+                yield from _of_values(values, inner)
+        case Kind.POLARS:
+            frame = value if hasattr(value, "columns") else value.to_frame()
+            yield repr(frame.schema).encode()
+            if frame.width and "Object" not in map(str, frame.dtypes):
+                yield from buffers.pieces_of(frame.hash_rows().to_numpy())
+
+
+def _of_attributes(value: Any, inner: list[Any]) -> Iterator[bytes]:
+    fields = sorted(attributes_of(value).items(), key=lambda field: str(field[0]))
+    yield from _of_items([part for field in fields for part in field], inner)
+
+
+def _of_labels(axis: Any) -> Iterator[Any]:
+    if type(axis).__name__ == "RangeIndex":
+        yield repr(axis).encode()
+    elif axis.nlevels > 1:
+        for level, codes in zip(axis.levels, axis.codes, strict=True):
+            yield from _of_labels(level)
+            yield from buffers.pieces_of(codes)
+    else:
+        yield from _of_values(axis._values, [])
+
+
+def _of_values(values: Any, inner: list[Any]) -> Iterator[Any]:
+    yield f"{values.dtype!r}{values.shape}".encode()
+    if (arrow := buffers.arrow_of(values)) is not None:
+        for chunk in arrow.chunks:
+            yield f"{chunk.offset} {len(chunk)}".encode()
+            yield from filter(None, chunk.buffers())
+    for array in buffers.arrays_in(values):
+        if array.dtype == object:
+            for start in range(0, array.size, _AT_ONCE):
+                yield from _of_items(array.flat[start : start + _AT_ONCE].tolist(), inner)
+        else:
+            yield from buffers.pieces_of(array)
+
+
+def _of_items(items: list[Any], inner: list[Any]) -> Iterator[bytes]:
+    """Numbers and text count by value, as a new one often gets the address of the one it replaces."""
+    for start in range(0, len(items), _AT_ONCE):
+        some = items[start : start + _AT_ONCE]
+        if not set(map(type, some)) <= PLAIN:
+            some = [_stand_in(item, inner) for item in some]
+        yield marshal.dumps(some, 2)  # later versions also encode reference counts
+
+
+def _stand_in(item: Any, inner: list[Any]) -> Any:
+    if type(item) in PLAIN:
+        return item
+    if kind_of(item) is Kind.FIXED:
+        return (repr(item) if is_scalar(item) else id(item),)
+    inner.append(item)
+    return (id(item),)
