@@ -90,7 +90,9 @@ class Encoder:
         if kind in _SPELLED or isinstance(value, pathlib.Path):
             return _tag("Path" if isinstance(value, pathlib.Path) else kind.__name__, str(value))
         if kind is datetime.datetime:
-            return _tag("datetime", value.isoformat(), getattr(value.tzinfo, "key", None))
+            return _tag(
+                "datetime", value.isoformat(), getattr(value.tzinfo, "key", None), value.fold
+            )
         if kind is datetime.timedelta:
             return _tag("timedelta", value.days, value.seconds, value.microseconds)
         if isinstance(value, enum.Enum):
@@ -145,23 +147,28 @@ class Encoder:
         return None
 
     def _columns(self, frame: Any) -> list[Any]:
-        """By position, since Arrow takes only unique text labels. It would alter mixed objects."""
+        """By position, since Arrow takes only unique text labels. What it alters goes apart."""
         import pandas as pd
 
         frame = frame.set_axis([str(n) for n in range(frame.shape[1])], axis=1)
         objects = [name for name, dtype in frame.dtypes.items() if dtype == "object"]
-        mixed = {
-            name: self._value(frame[name].tolist())
-            for name in objects
-            if pd.api.types.infer_dtype(frame[name], skipna=False) != "string"
-        }
+        apart = {}
+        for name, column in frame.items():
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                parts = (column.array.codes, column.array.categories, column.array.ordered)
+                apart[name] = _tag("categories", *map(self._value, parts))
+            elif isinstance(column.dtype, pd.IntervalDtype):
+                parts = (column.array.left, column.array.right, column.array.closed)
+                apart[name] = _tag("intervals", *map(self._value, parts))
+            elif name in objects and pd.api.types.infer_dtype(column, skipna=False) != "string":
+                apart[name] = self._value(column.tolist())
         try:
             table = _pyarrow().Table.from_pandas(
-                frame.drop(columns=list(mixed)), preserve_index=False
+                frame.drop(columns=list(apart)), preserve_index=False
             )
         except (ValueError, TypeError, NotImplementedError) as error:
             raise NotDataError(f"has a column that Arrow cannot hold ({error.args[0]})") from None
-        return [self._arrow(table), mixed, objects, list(frame.shape)]
+        return [self._arrow(table), apart, objects, list(frame.shape)]
 
     def _polars(self, value: Any, name: str) -> Any:
         if name not in ("DataFrame", "Series"):
@@ -214,8 +221,8 @@ class Decoder:
     def _read_deque(self, items: Any, longest: int | None) -> Any:
         return collections.deque(self.decode(items), longest)
 
-    def _read_datetime(self, text: str, zone: str | None) -> Any:
-        moment = datetime.datetime.fromisoformat(text)
+    def _read_datetime(self, text: str, zone: str | None, fold: int) -> Any:
+        moment = datetime.datetime.fromisoformat(text).replace(fold=fold)
         return moment.astimezone(zoneinfo.ZoneInfo(zone)) if zone else moment
 
     _read_range = staticmethod(range)
@@ -266,16 +273,25 @@ class Decoder:
         index.name = self.decode(names)[0]
         return index
 
+    def _read_categories(self, *parts: Any) -> Any:
+        import pandas as pd
+
+        return pd.Categorical.from_codes(*map(self.decode, parts))
+
+    def _read_intervals(self, *parts: Any) -> Any:
+        import pandas as pd
+
+        return pd.arrays.IntervalArray.from_arrays(*map(self.decode, parts))
+
     def _read_cell(self, columns: Any) -> Any:
         return self._columns(*columns).iloc[0, 0]
 
-    def _columns(self, blob: str, mixed: Any, objects: list[str], shape: list[int]) -> Any:
+    def _columns(self, blob: str, apart: Any, objects: list[str], shape: list[int]) -> Any:
         import pandas as pd
 
         columns = dict(self._read_arrow(blob).to_pandas().items())
-        for name in objects:
-            values = self.decode(mixed[name]) if name in mixed else columns[name]
-            columns[name] = pd.Series(values, dtype=object)
+        columns.update((name, self.decode(column)) for name, column in apart.items())
+        columns.update((name, pd.Series(columns[name], dtype=object)) for name in objects)
         in_order = {str(n): columns[str(n)] for n in range(shape[1])}
         return pd.DataFrame(in_order, index=pd.RangeIndex(shape[0]))
 
