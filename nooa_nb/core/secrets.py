@@ -66,7 +66,7 @@ def remember_secret(value: str | None) -> None:
 
 def learn_secrets(variables: Mapping[Any, Any], depth: int = 2) -> None:
     """Remember the values named like keys, also inside small dicts, objects and classes."""
-    for name, value in tuple(variables.items()):
+    for name, value in dict(variables).items():
         kind = type(value)
         if kind is str:
             if is_secret(name, value):
@@ -119,7 +119,8 @@ def _without(secret: str, text: str) -> str:
     for known in _known:
         text = text.replace(known, MASK)
     first, *others = text.split(start)
-    return MASK.join([first, *(part[len(os.path.commonprefix([rest, part])) :] for part in others)])
+    ends = (part[len(os.path.commonprefix([rest, part])) :] for part in others)  # noqa: RUF071
+    return MASK.join([first, *ends])
 
 
 def mask_data(data: T) -> T:

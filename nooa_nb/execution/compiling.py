@@ -14,6 +14,7 @@ from typing import Any
 from nooa_nb.core.user import ipython
 from nooa_nb.execution.risky_calls import check_for
 from nooa_nb.execution.step import FILE_PREFIX
+from nooa_nb.prompts import prompt
 
 USUAL_IMPORTS = {
     "pd": "import pandas as pd",
@@ -66,6 +67,7 @@ def compile_step(source: str, known: Container[str], shadowed: Container[str]) -
     tree, python = parse(source, filename)
     _remember(filename, python)
     nodes = list(ast.walk(tree))
+    _refuse_result_inside_expression(nodes)
     imports = missing_imports(nodes, known)
     shared = sorted({name for node in nodes if isinstance(node, ast.Global) for name in node.names})
     tree = _Rewriter(shadowed, shared).visit(tree)
@@ -88,6 +90,15 @@ def missing_imports(nodes: list[ast.AST], known: Container[str]) -> list[str]:
     bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     lines = sorted({USUAL_IMPORTS[n.id] for n in names if n.id not in bound and n.id not in known})
     return [line for line in lines if find_spec(line.split()[1].partition(".")[0])]
+
+
+def _refuse_result_inside_expression(nodes: list[ast.AST]) -> None:
+    """`return_result(a == b).sum()` would return the wrong thing, with no error."""
+    for node in nodes:
+        if isinstance(node, ast.Attribute | ast.Subscript | ast.BinOp | ast.Compare):
+            for part in ast.iter_child_nodes(node):
+                if isinstance(part, ast.Call) and getattr(part.func, "id", "") == "return_result":
+                    raise SyntaxError(prompt("result_inside_expression"))
 
 
 def _compile(tree: Any, filename: str, mode: str) -> CodeType:

@@ -47,7 +47,10 @@ def _message(error: BaseException) -> str:
 def _hint(error: BaseException, variables: dict[str, Any], source: str) -> str:
     if isinstance(error, NameError) and error.name:
         near = get_close_matches(error.name, list(variables), n=1)
-        return f"Did you mean {near[0]}?" if near else ""
+        near = near or [name for name, value in variables.items() if is_frame(value)][-3:]
+        return f"Did you mean {' or '.join(near)}?" if near else ""
+    if isinstance(error, ModuleNotFoundError):
+        return f"Do it without {error.name}."
     if (
         not (isinstance(error, KeyError) or type(error).__name__ == "ColumnNotFoundError")
         or not error.args

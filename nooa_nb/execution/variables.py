@@ -27,7 +27,7 @@ def user_variables(namespace: Mapping[str, Any]) -> dict[str, Any]:
     preset = shell.user_ns_hidden if shell else {}
     return {
         name: value
-        for name, value in tuple(namespace.items())
+        for name, value in dict(namespace).items()
         if type(name) is str
         and name[:1] != "_"
         and name not in _NEVER

@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 
 from nooa_nb.core import background
 from nooa_nb.core.errors import ConfigError, ModelError
-from nooa_nb.core.events import Json
+from nooa_nb.core.events import Json, ToolResult
 from nooa_nb.core.files import cache_folder
 from nooa_nb.core.protocols import CODE_TOOL, Request
 from nooa_nb.core.text import shorten
@@ -36,6 +36,14 @@ def local_sender(name: str) -> "LocalSender":
     return LocalSender(name or DEFAULT_MODEL)
 
 
+def _reply_form(request: Request) -> str:
+    last = request.events[-1]
+    if isinstance(last, ToolResult) and last.failed and "Refused" not in last.text:
+        # Left to itself, a small model writes the failed code again word for word.
+        return rf"```python\n# To avoid that error, I [^\n`]{{5,100}}\n{_NO_FENCE}```"
+    return _ACTION if request.needs_action else f"{_NO_FENCE}({_ACTION})?"
+
+
 def _worked_examples() -> list[Json]:
     """A small model follows examples far better than instructions."""
     texts = prompt("worked_examples").split("\n---\n")
@@ -58,9 +66,7 @@ class LocalSender:
         if any(tool.name == CODE_TOOL for tool in request.tools):
             body["messages"][1:1] = _worked_examples()
             # The reply ends with its action, so no time goes into imagining the output.
-            body.setdefault(
-                "regex", _ACTION if request.needs_action else f"{_NO_FENCE}({_ACTION})?"
-            )
+            body.setdefault("regex", _reply_form(request))
 
     async def send(self, body: Json, on_chunk: OnChunk) -> None:
         if find_spec("mistralrs") is None:
