@@ -7,6 +7,8 @@ from nbconvert import HTMLExporter
 from support import last_message, py
 from support.endpoint import Chunks, Http
 
+from nooa_nb.traces.embedded import MIME
+
 pytestmark = pytest.mark.both_stacks
 
 
@@ -286,6 +288,7 @@ def test_a_saved_notebook_is_small_and_reads_without_a_kernel(endpoint, route, t
     assert "Nobody can type" in last_message(endpoint.requests)
     assert len(nbformat.writes(notebook)) < 30_000
     assert all(
-        set(output.data) == {"text/html", "text/plain"} for output in notebook.cells[1].outputs
+        set(output.data) - {MIME} == {"text/html", "text/plain"}
+        for output in notebook.cells[1].outputs
     )
     assert "<em>42</em>" in HTMLExporter().from_notebook_node(notebook)[0]

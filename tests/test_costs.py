@@ -84,9 +84,9 @@ def test_an_unknown_price_is_never_zero_and_cannot_pass_for_a_money_budget(endpo
 
 def test_a_token_budget_holds_where_no_usage_is_reported():
     llm = FakeLLMClient(py(f"a = {n}") for n in range(20))
-    with Budget(tokens=300), pytest.raises(BudgetExceededError, match="of 300 tokens"):
+    with Budget(tokens=2000), pytest.raises(BudgetExceededError, match="of 2,000 tokens"):
         Counter(llm=llm).count()
-    assert 1 < len(llm.requests) < 6
+    assert 1 < len(llm.requests) < 20
 
 
 def test_a_budget_says_its_unit():

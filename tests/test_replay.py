@@ -175,18 +175,14 @@ async def test_a_recording_needs_neither_its_alias_nor_its_default_model(endpoin
         await Analyst(llm="local").label("red")
 
 
-def test_a_batch_and_a_configured_agent_replay_too():
-    def work(*replies):
-        llm = FakeLLMClient(replies)
-        labels = Analyst(llm=llm).label.map(["a", "b"])
-        return list(labels), Agent.from_dict(
-            {"name": "x", "system_prompt": "Be brief."}, llm=llm
-        ).run("Hi")
-
+async def test_a_batch_replays_too():
     set_replay(FILE)
-    recorded = work(*[lambda body: body["messages"][-1]["content"][-3:]] * 3)
+    echo = [lambda body: body["messages"][-1]["content"][-2]] * 2
+    assert list(await analyst(*echo).label.map(["a", "b"])) == ["a", "b"]
     set_replay(FILE, strict=True)
-    assert work() == recorded
+    assert list(await analyst().label.map(["b", "a"])) == ["b", "a"]
+    with pytest.raises(ReplayMissError):
+        await analyst().label.map(["a", "c"])
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def save_alias(path: Path, name: str, entry: Json) -> None:
 def _edited(text: str, wanted: Json, name: str, path: Path) -> str:
     block = as_yaml({name: wanted[name]})
     edited = _with_block(text.replace("\r\n", "\n"), name, block)
-    with suppress(ConfigError):
+    with suppress(ConfigError, KeyError, AttributeError):
         models = parse_yaml(edited, str(path))["models"]
         if {str(alias): entry for alias, entry in models.items()} == wanted:
             return edited.replace("\n", "\r\n") if "\r\n" in text else edited

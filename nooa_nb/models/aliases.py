@@ -63,7 +63,7 @@ def read_aliases(path: Path) -> dict[str, dict[str, Any]]:
     found = {}
     for name, entry in (document.get("models") or {}).items():
         try:
-            found[str(name)] = _checked(entry)
+            found[str(name)] = checked_alias(entry)
         except ConfigError as error:
             keys = entry if isinstance(entry, dict) else ()
             named = [word for word in re.findall(r"\w+", str(error)) if word in keys]
@@ -84,7 +84,7 @@ def _place(path: Path, *keys: object) -> str:
     return f"{path}, line {line + 1}"
 
 
-def _checked(entry: Any) -> dict[str, Any]:
+def checked_alias(entry: Any) -> dict[str, Any]:
     if not isinstance(entry, dict):
         raise ConfigError("give it settings, starting with `model_name:`.")
     for key, value in entry.items():

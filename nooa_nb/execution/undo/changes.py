@@ -4,13 +4,15 @@ import types
 import weakref
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import compress, filterfalse, repeat
+from operator import is_not
 from typing import Any
 
 from nooa_nb.execution.undo import buffers, wording
 from nooa_nb.execution.undo.checkpoint import Checkpoint
 from nooa_nb.execution.undo.copies import ArrayCopy, Copy, TableCopy
 from nooa_nb.execution.undo.fingerprints import fingerprint
-from nooa_nb.execution.undo.kinds import size_of
+from nooa_nb.execution.undo.kinds import Kind, kind_of, size_of
 from nooa_nb.execution.values import is_a
 
 _UNBOUND: Any = object()
@@ -104,10 +106,13 @@ class Changes:
         ]
 
     def _note_bindings(self, before: dict[str, Any]) -> None:
-        after = self._namespace
-        names = [name for name, value in after.items() if before.get(name, _UNBOUND) is not value]
-        names += [name for name in before if name not in after]
-        existing = set(map(id, before.values())) if names else set()
+        after = dict(self._namespace)
+        # With no Python loop, as there can be thousands of names.
+        earlier = map(before.get, after, repeat(_UNBOUND))
+        names = [*compress(after, map(is_not, earlier, after.values()))]
+        names += filterfalse(after.__contains__, before)
+        may_change = any(kind_of(after.get(name)) is not Kind.FIXED for name in names)
+        existing = set(map(id, before.values())) if may_change else set()
         for name in names:
             if type(name) is not str or name.startswith("__"):
                 continue

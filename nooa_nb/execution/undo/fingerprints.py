@@ -72,15 +72,35 @@ def _of_labels(axis: Any) -> Iterator[Any]:
 def _of_values(values: Any, inner: list[Any]) -> Iterator[Any]:
     yield f"{values.dtype!r}{values.shape}".encode()
     if (arrow := buffers.arrow_of(values)) is not None:
-        for chunk in arrow.chunks:
-            yield f"{chunk.offset} {len(chunk)}".encode()
-            yield from filter(None, chunk.buffers())
+        yield from _of_arrow(arrow)
+    elif values.dtype.name == "category":
+        yield from _of_labels(values.categories)
     for array in buffers.arrays_in(values):
         if array.dtype == object:
             for start in range(0, array.size, _AT_ONCE):
                 yield from _of_items(array.flat[start : start + _AT_ONCE].tolist(), inner)
         else:
             yield from buffers.pieces_of(array)
+
+
+def _of_arrow(values: Any) -> Iterator[Any]:
+    """The same for the same values, however pandas has chunked and sliced them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    for start in range(0, len(values), _AT_ONCE):
+        some = values.slice(start, _AT_ONCE)
+        yield some.is_null().to_numpy().tobytes()
+        present = some.drop_null()
+        if pa.types.is_primitive(some.type) and not pa.types.is_temporal(some.type):
+            yield present.to_numpy().tobytes()
+        elif pa.types.is_string(some.type) or pa.types.is_large_string(some.type):
+            texts = present.cast(pa.large_string()).combine_chunks()
+            yield pc.binary_length(texts).to_numpy().tobytes()
+            as_one = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+            yield pc.binary_join(as_one, pa.scalar("", pa.large_string()))[0].as_buffer()
+        else:
+            yield repr(present.to_pylist()).encode()
 
 
 def _of_items(items: list[Any], inner: list[Any]) -> Iterator[bytes]:
