@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pydantic_core
@@ -19,7 +19,7 @@ from nooa_nb.execution.api_docs import api, doc, is_function, members, types_in
 from nooa_nb.execution.describe import describe
 from nooa_nb.execution.find_media import media_in
 from nooa_nb.execution.tables import is_array, table_kind
-from nooa_nb.execution.values import is_record, visible_fields
+from nooa_nb.execution.values import is_record, library_of, visible_fields
 
 if TYPE_CHECKING:
     from nooa_nb.agents.agent import Agent
@@ -43,6 +43,7 @@ class Call:
     model: Model
     context: Blocks
     alone: bool = False
+    _told_in_full: bool = field(default=False, init=False)
 
     @property
     def title(self) -> str:
@@ -54,13 +55,14 @@ class Call:
         return f"Task ({self.name}): {text}" if text else f"Task: {self.name.replace('_', ' ')}"
 
     def media(self) -> tuple[Media, ...]:
-        return media_in(self.variables)
+        return media_in(self.variables, whole=self._told_in_full)
 
     def system(self, instructions: str) -> Callable[[], str]:
         return system_prompt(self.agent, instructions, self.context, self.module)
 
     def arguments_in_full(self) -> str:
         """For a model that runs no code, so it must not be left with samples."""
+        self._told_in_full = True
         learn_secrets(self.variables)
         filled = names_filled_whole(self.docstring)
         return "\n".join(
@@ -112,18 +114,27 @@ def _in_full(name: str, value: Any) -> str:
 
     def as_data(item: Any) -> Any:
         kind = table_kind(item)
+        if not kind and library_of(item) == "pandas":
+            if type(item).__name__ in ("NaTType", "NAType"):
+                return None
+            if hasattr(item, "tolist") and hasattr(
+                item, "__len__"
+            ):  # an index or a column's values
+                if 2 * len(item) > MAX_ARGUMENT_CHARACTERS:
+                    raise refuse(2 * len(item))
+                return as_data(item.tolist())
         if (kind and kind != "polars.LazyFrame") or is_array(item):
             cells = item.shape[0] * item.shape[-1] ** (len(item.shape) > 1) if item.shape else 1
             if 2 * cells > MAX_ARGUMENT_CHARACTERS:
                 raise refuse(2 * cells)
             if is_array(item) or kind == "polars.Series":
-                return item.tolist() if is_array(item) else item.to_list()
+                return as_data(item.tolist() if is_array(item) else item.to_list())
             if kind == "polars.DataFrame":
                 return item.write_csv()
             return item.to_csv(index=type(item.index).__name__ != "RangeIndex")
         if is_record(item):
-            return {key: as_data(field) for key, field in visible_fields(item).items()}
-        if type(item) in (list, tuple):
+            return {key: as_data(part) for key, part in visible_fields(item).items()}
+        if type(item) in (list, tuple, set, frozenset):
             return [as_data(element) for element in item]
         if type(item) is dict:
             return {key: as_data(element) for key, element in item.items()}

@@ -55,8 +55,19 @@ class Media:
     kind: ClassVar[str]
     _family: ClassVar[str]
 
-    def __init__(self, data: bytes, media_type: str, name: str = "", url: str = "") -> None:
-        self._data, self.media_type, self.name, self.url = data, media_type, name, url
+    _data: bytes
+    media_type: str
+    name: str
+    url: str
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise MediaError(f"Use {type(self).__name__}.from_file, .from_bytes or .from_url.")
+
+    @classmethod
+    def _checked(cls, data: bytes, media_type: str, name: str, url: str = "") -> Self:
+        media = cls.__new__(cls)
+        media._data, media.media_type, media.name, media.url = data, media_type, name, url
+        return media
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -92,7 +103,7 @@ class Media:
             raise MediaError(f"{what} holds {found}, not {media_type}. Leave media_type out.")
         if data.rfind(_ENDINGS.get(found, b"")) < 0:
             raise MediaError(f"{what} is cut off before its end. Save or download it again.")
-        return cls(data, found, name)
+        return cls._checked(data, found, name)
 
     @classmethod
     def from_url(cls, url: str, media_type: str | None = None) -> Self:
@@ -112,7 +123,7 @@ class Media:
 
         guessed = _standard(media_type or mimetypes.guess_type(parts.path)[0] or "")
         known = guessed if guessed.startswith(cls._family) else ""
-        return cls(b"", known, parts.path.rpartition("/")[2], url)
+        return cls._checked(b"", known, parts.path.rpartition("/")[2], url)
 
     @property
     def data(self) -> bytes:
@@ -195,14 +206,19 @@ def is_figure(value: object) -> bool:
     return module is not None and isinstance(value, module.Figure)
 
 
+def is_drawing(value: object) -> bool:
+    """A PIL image or a figure."""
+    pil = sys.modules.get("PIL.Image")
+    return is_figure(value) or (pil is not None and isinstance(value, pil.Image))
+
+
 def as_media(value: Any) -> Media | None:
     """`value` if it is media, a PIL image or a matplotlib figure."""
     if isinstance(value, Media):
         return value
-    pil = sys.modules.get("PIL.Image")
     if is_figure(value):
         value.savefig(saved := io.BytesIO(), format="png", bbox_inches="tight")
-    elif pil and isinstance(value, pil.Image):
+    elif is_drawing(value):
         if not (value.width and value.height):
             raise MediaError("The image is empty: it has no pixels.")
         from PIL.ImageOps import exif_transpose

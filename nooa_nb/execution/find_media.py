@@ -1,57 +1,72 @@
 """Finding the media among arguments, or among the variables that a prompt names."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from nooa_nb.core.attachments import kinds_taken
-from nooa_nb.core.media import Media, MediaError, as_media
+from nooa_nb.core.media import Media, MediaError, as_media, is_drawing
 from nooa_nb.core.protocols import Model
 from nooa_nb.execution.hiding import is_hidden_global
 from nooa_nb.execution.values import is_record, visible_fields
 
 MAX_ATTACHED = 100
-_DEPTH = 4
 _PLAIN = frozenset((str, int, float, bool, bytes, type(None)))
-_LOOKED_AT = 1_000  # of each container: one that holds no media so far is data, not an album
+_LOOKED_AT = 5_000
 
 
-def media_in(variables: Mapping[str, Any]) -> tuple[Media, ...]:
-    """In order, also from inside lists, dicts and records."""
-    found = tuple(islice(_walk(list(variables.values()), _DEPTH), MAX_ATTACHED + 1))
+def media_in(variables: Mapping[str, Any], whole: bool = False) -> tuple[Media, ...]:
+    """In order, also from inside lists, dicts and records.
+
+    Code can reach what lies far inside big data, so only with `whole` is all of it searched.
+    """
+    return _limited(filter(None, map(as_media, _contents(variables.values(), whole))))
+
+
+def media_named(text: str, namespace: dict[str, Any], model: Model) -> tuple[Media, ...]:
+    """What a cell's prompt names. A figure or a PIL image is left to code if the model is blind."""
+    named = [
+        namespace[word]
+        for word in dict.fromkeys(re.findall(r"\w+", text))
+        if word in namespace
+        and word[0] != "_"
+        and word not in ("In", "Out")
+        and not is_hidden_global(namespace, word)
+    ]
+    found = [
+        item
+        for item in _contents(named, whole=False)
+        if isinstance(item, Media) or (is_drawing(item) and "image" in kinds_taken(model))
+    ]
+    # A bigger collection is data to work on in code, which can `show` some of it.
+    return _limited(filter(None, map(as_media, found))) if len(found) <= MAX_ATTACHED else ()
+
+
+def _limited(media: Iterable[Media]) -> tuple[Media, ...]:
+    found = tuple(islice(media, MAX_ATTACHED + 1))
     if len(found) > MAX_ATTACHED:
         raise MediaError(f"A task takes {MAX_ATTACHED} media at most. Use `map`, or send fewer.")
     return found
 
 
-def media_named(text: str, namespace: dict[str, Any], model: Model) -> tuple[Media, ...]:
-    """What a cell's prompt names. A figure or a PIL image is left to code if the model is blind."""
-    names = [
-        word
-        for word in dict.fromkeys(re.findall(r"\w+", text))
-        if word in namespace and word[0] != "_" and word not in ("In", "Out")
-    ]
-    values = {n: namespace[n] for n in names if not is_hidden_global(namespace, n)}
-    if all(type(value) in _PLAIN for value in values.values()):
-        return ()
-    explicit = tuple(islice(_walk(list(values.values()), _DEPTH, drawn=False), MAX_ATTACHED))
-    drawn = any(_is_drawing(value) for value in values.values())
-    return media_in(values) if (drawn or explicit) and "image" in kinds_taken(model) else explicit
+def _contents(values: Iterable[Any], whole: bool) -> Iterator[Any]:
+    for value in values:
+        if type(value) not in _PLAIN:
+            walked = islice(_walk(value), None if whole else _LOOKED_AT)
+            yield from (item for item in walked if type(item) not in _PLAIN)
 
 
-def _is_drawing(value: Any) -> bool:
-    first = value[0] if type(value) in (list, tuple) and value else value
-    return type(first).__module__.startswith(("PIL.", "matplotlib.figure"))
-
-
-def _walk(value: Any, depth: int, drawn: bool = True) -> Iterator[Media]:
-    if media := as_media(value) if drawn or isinstance(value, Media) else None:
-        yield media
-    elif depth:
-        if is_record(value):
-            value = visible_fields(value)
-        if type(value) in (list, tuple, dict):
-            for item in islice(value.values() if type(value) is dict else value, _LOOKED_AT):
-                if type(item) not in _PLAIN:
-                    yield from _walk(item, depth - 1, drawn)
+def _walk(value: Any) -> Iterator[Any]:
+    levels, seen = [iter([value])], set()
+    while levels:
+        for item in levels[-1]:
+            yield item
+            if type(item) not in _PLAIN and id(item) not in seen:
+                inside = visible_fields(item) if is_record(item) else item
+                if type(inside) in (list, tuple, dict):
+                    seen.add(id(item))
+                    levels.append(iter(inside.values() if type(inside) is dict else inside))
+                    break
+        else:
+            levels.pop()

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from dataclasses import replace
 from types import CodeType
 from typing import Any
 
@@ -83,7 +84,11 @@ class PythonTool:
 
         on_output = (lambda text: run.announce(OutputDelta(text))) if run.stream else None
         step = Step(self.seconds, self.effects, accept, on_output)
-        error = await self._run(step, code, run)
+        try:
+            error = await self._run(step, code, run)
+        except asyncio.CancelledError:  # what it printed until Stop is kept
+            run.record(replace(_result(call, step, prompt("interrupted"), run), media=()))
+            raise
         result = _result(call, step, error, run)
         for bundle in step.displays:
             if step.parent and media_of(bundle):  # a sub-agent's plot reaches the user too

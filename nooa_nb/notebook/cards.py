@@ -72,7 +72,7 @@ class _Drawing:
         self._left = _VALUES
 
     def html(self, value: Any, depth: int, name: object = None) -> str:
-        self._left -= 1
+        self._left -= 1 + (min(len(value), 2_000) // 100 if isinstance(value, str) else 0)
         if self._left < 0:
             return "…"
         if is_secret(name, value):
