@@ -1,8 +1,8 @@
 import enum
 import json
 from dataclasses import dataclass
-from datetime import date
-from typing import Annotated, Literal, TypedDict
+from datetime import date, timedelta
+from typing import Annotated, Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -168,3 +168,62 @@ def test_json_replies_round_trip(words, wrapped, fenced):
         result_type(list[str]).from_json(f"Here:\n```json\n{text}\n```" if fenced else text)
         == words
     )
+
+
+class Holder(BaseModel):
+    anything: Any
+    total: int
+
+
+@dataclass
+class Count:
+    n: int
+    parts: "list[Count] | None" = None
+
+
+def test_values_under_any_stay_as_they_are():
+    frame, series = pd.DataFrame({"a": [1]}), pd.Series([1, 2])
+    both = result_type(dict[str, Any]).validate({"t": frame, "s": series})
+    assert both["t"] is frame
+    assert both["s"] is series
+    for annotation in (list[Any], list, tuple, tuple[Any, ...], list[object] | None):
+        assert result_type(annotation).validate([frame])[0] is frame
+    holder = result_type(Holder).validate({"anything": frame, "total": np.int64(2)})
+    assert holder.anything is frame
+    assert type(holder.total) is int
+
+
+def test_nanoseconds_keep_their_length():
+    five = np.timedelta64(5_000_000_000, "ns")
+    assert result_type(timedelta).validate(five) == timedelta(seconds=5)
+    assert result_type(list[timedelta]).validate(np.array([five])) == [timedelta(seconds=5)]
+    days = np.array(["2031-05-09"], "M8[ns]")
+    assert result_type(list[date]).validate(days) == [date(2031, 5, 9)]
+
+
+def test_unions_take_live_objects():
+    frame, series = pd.DataFrame({"a": [1]}), pd.Series({"x": 1.5})
+    assert result_type(pd.DataFrame | str).validate(frame) is frame
+    assert result_type(pd.DataFrame | pd.Series).validate(series) is series
+    mixed = result_type(dict[str, pd.DataFrame | float]).validate({"t": frame, "n": np.float32(2)})
+    assert mixed["t"] is frame
+    assert type(mixed["n"]) is float
+    assert result_type(dict[str, float] | None).validate(series) == {"x": 1.5}
+    for annotation in (list[str], list[str] | None, list[Any]):
+        with pytest.raises(ValidationError, match="a DataFrame"):
+            result_type(annotation).validate(frame)
+
+
+def test_dataclass_instances_are_checked():
+    for annotation, value in [
+        (Count, Count("many")),
+        (list[Count], [Count("many")]),
+        (Count | None, Count(1, [Count("many")])),
+    ]:
+        with pytest.raises(ValidationError, match="field n of Count"):
+            result_type(annotation).validate(value)
+    right, loose = Count(1, [Count(2)]), Count(np.int64(3))
+    right.parts.append(right)
+    assert result_type(Count).validate(right) is right
+    assert type(result_type(Count).validate(loose).n) is int
+    assert type(loose.n) is np.int64

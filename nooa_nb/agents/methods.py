@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import sys
 import typing
 from collections.abc import Callable
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+CONCURRENCY = 16
+_OVERRIDES = ("llm", "decision_model")
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -42,6 +46,17 @@ class Returned:
     """The statements before `...` returned by themselves, so no model is asked."""
 
     value: Any
+
+
+class _Declared:
+    """A function's return type, evaluated on first use and shared by its bound copies."""
+
+    def __init__(self, function: Any, nearby_names: dict[str, Any]) -> None:
+        self.function, self.nearby_names = function, nearby_names
+
+    @functools.cached_property
+    def result(self) -> ResultType:
+        return _result_of(self.function, self.nearby_names)
 
 
 class Generated:
@@ -61,7 +76,8 @@ class Generated:
         self._ending = ending
         self._signature = inspect.signature(function)
         self._is_async = inspect.iscoroutinefunction(function)
-        self._result = functools.cache(lambda: _result_of(function, nearby_names))
+        self._declared = _Declared(function, nearby_names)
+        self._takes_self = next(iter(self._signature.parameters), None) == "self"
 
     def __get__(self, agent: Any, owner: type | None = None) -> "Generated":
         if agent is None or not self._takes_self:
@@ -86,28 +102,66 @@ class Generated:
 
     @property
     def result(self) -> ResultType:
-        return self._result()
-
-    @property
-    def _takes_self(self) -> bool:
-        return next(iter(self._signature.parameters), None) == "self"
+        return self._declared.result
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        arguments, llm = self._bind(args, kwargs)
-        work = self._carry_out(arguments, llm)
+        work = self._carry_out(*self._bind(args, kwargs))
         return work if self._is_async else run_blocking(work)
 
+    def map(
+        self,
+        rows: Any,
+        /,
+        *,
+        concurrency: int = CONCURRENCY,
+        checkpoint: "str | os.PathLike[str] | None" = None,
+        errors: typing.Literal["raise", "keep"] = "raise",
+        requests_per_minute: float | None = None,
+        tokens_per_minute: float | None = None,
+        progress: bool = True,
+        client: Any = None,
+        **shared: Any,
+    ) -> Any:
+        """Call this for each row of an iterable, a Series or a frame. Await it for an `async def`.
+
+        Other keywords go to every call. After Stop or failures, the same call does only what is
+        missing; `checkpoint` names a file that does so across kernels. `client` is a Dask client.
+        """
+        from nooa_nb.agents.batches.mapping import Options, start_map
+
+        limits = requests_per_minute, tokens_per_minute
+        options = Options(concurrency, checkpoint, errors, *limits, progress, client)
+        work = start_map(self, rows, shared, options)
+        return work if self._is_async else run_blocking(work)
+
+    def outline(self, overrides: dict[str, Any]) -> Run:
+        """A run with no task or arguments: the model, instructions and type that all calls share."""
+        model, module = self._model(self.agent, overrides), self.__wrapped__.__globals__
+        context = self.choices.context
+        call = Call(self.__name__, "", module, self.agent, {}, self.result, model, context, True)
+        return self.choices.strategy.prepare(call)
+
+    def split_overrides(self, kwargs: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The keywords that are arguments, and those that choose the model."""
+        arguments, parameters = dict(kwargs), self._signature.parameters
+        names = [name for name in _OVERRIDES if name in kwargs and name not in parameters]
+        return arguments, {name: arguments.pop(name) for name in names}
+
     async def prepare(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], alone: bool = False
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        alone: bool = False,
+        model: Model | None = None,
     ) -> Run | Returned:
         """The run for these arguments, not yet started."""
-        return await self._prepare(*self._bind(args, kwargs), alone)
+        arguments, overrides = self._bind(args, kwargs)
+        return await self._prepare(arguments, {"llm": model} if model else overrides, alone)
 
     def _bind(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[inspect.BoundArguments, Any]:
-        kwargs = dict(kwargs)
-        llm = None if "llm" in self._signature.parameters else kwargs.pop("llm", None)
+    ) -> tuple[inspect.BoundArguments, dict[str, Any]]:
+        kwargs, overrides = self.split_overrides(kwargs)
         try:
             arguments = self._signature.bind(
                 *(() if self.agent is None else (self.agent,)), *args, **kwargs
@@ -115,14 +169,14 @@ class Generated:
         except TypeError as error:
             raise TypeError(f"{self.__name__}(): {error}") from None
         arguments.apply_defaults()
-        return arguments, llm
+        return arguments, overrides
 
-    async def _carry_out(self, arguments: inspect.BoundArguments, llm: Any) -> Any:
-        prepared = await self._prepare(arguments, llm)
+    async def _carry_out(self, arguments: inspect.BoundArguments, overrides: dict[str, Any]) -> Any:
+        prepared = await self._prepare(arguments, overrides)
         return prepared.value if isinstance(prepared, Returned) else await execute(prepared)
 
     async def _prepare(
-        self, arguments: inspect.BoundArguments, llm: Any, alone: bool = False
+        self, arguments: inspect.BoundArguments, overrides: dict[str, Any], alone: bool = False
     ) -> Run | Returned:
         function, variables = self.__wrapped__, dict(arguments.arguments)
         agent = variables.pop("self") if self._takes_self else None
@@ -140,7 +194,7 @@ class Generated:
                     for name, value in reached.items()
                     if name not in ("self", "__class__")
                 }
-            model = self._model(agent, llm)
+            model = self._model(agent, overrides)
             docstring = function.__doc__ or ""
             call = Call(
                 self.__name__,
@@ -155,14 +209,32 @@ class Generated:
             )
             return self.choices.strategy.prepare(call)
 
-    def _model(self, agent: "Agent | None", llm: Any) -> Model:
-        chosen = llm or self.choices.llm
+    def _model(self, agent: "Agent | None", overrides: dict[str, Any]) -> Model:
+        """The call's choice, then the method's, then the agent's. At each, a decision model first."""
+        source = agent if agent is not None else caller.get()
+        chosen = overrides.get("llm") or self.choices.llm
+        if getattr(self.choices.strategy, "decides", False):
+            chosen = (
+                overrides.get("decision_model")
+                or overrides.get("llm")
+                or self.choices.decision_model
+                or chosen
+                or _decision_model_of(source)
+            )
         if callable(chosen) and not hasattr(chosen, "reply"):
             chosen = chosen(agent)
         if chosen is not None:
             return as_model(chosen)
-        source = agent if agent is not None else caller.get()
         return default_model() if source is None else source.llm
+
+
+def _decision_model_of(source: Any) -> Any:
+    """An agent with a model of its own keeps its data away from its builder's decision model."""
+    while source is not None:
+        if (chosen := getattr(source, "_decision_model", None)) is not None:
+            return chosen
+        source = None if getattr(source, "_llm", None) else getattr(source, "_builder", None)
+    return None
 
 
 def strategy(

@@ -1,5 +1,7 @@
 """Result types: how they are told to a model, and how its values become real objects."""
 
+import copy
+import dataclasses
 import inspect
 import json
 import re
@@ -15,6 +17,7 @@ from pydantic import ConfigDict, TypeAdapter
 
 from nooa_nb.core.errors import ConfigError, ValidationError
 from nooa_nb.core.events import Json
+from nooa_nb.core.plain import RepeatedLabelsError, Table, field_types, plain
 from nooa_nb.core.text import shorten
 from nooa_nb.core.typenames import type_name
 from nooa_nb.prompts import prompt
@@ -31,6 +34,9 @@ class ResultType:
         self.annotation = Any if annotation is inspect.Signature.empty else annotation
         self.name = type_name(self.annotation)
         self.is_any = self.annotation in (Any, object)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ResultType, (self.annotation,)  # for Dask workers, which build the rest anew
 
     @cached_property
     def _adapter(self) -> TypeAdapter[tuple[Any]]:
@@ -109,16 +115,34 @@ class ResultType:
             data = data["value"]
         return self._checked([data], lambda boxed: self._adapter.validate_json(json.dumps(boxed)))
 
+    def to_json(self, value: Any) -> str | None:
+        """What `from_json` turns back into this very value. None if there is no such text."""
+        if self.json_schema is None or isinstance(value, Iterator):
+            return None
+        with suppress(ValueError, TypeError, ValidationError):
+            data = self._adapter.dump_python((value,), mode="json", by_alias=True, warnings=False)[
+                0
+            ]
+            text = json.dumps({"value": data} if self._needs_wrapping else data)
+            back = self.from_json(text)
+            if type(back) is type(value) and back == value:
+                return text
+        return None
+
     def validate(self, value: Any) -> Any:
         """`value` as this type. A live object of the right class is returned as it is."""
-        if self.is_any or type(value) is self.annotation:
+        if self.is_any or (type(value) is self.annotation and not dataclasses.is_dataclass(value)):
             return value
-        wants_mapping = (self.json_schema or {}).get("type") == "object"
-        if wants_mapping and type(value).__name__ == "Series" and hasattr(value, "index"):
-            if not value.index.is_unique:
-                raise ValidationError(prompt("result_invalid", type=self.name, problems=_REPEATS))
-            value = value.to_dict()
-        return self._checked([_plain(value, self._wants)], self._adapter.validate_python)
+        return self._validated(value, frozenset())
+
+    def _validated(self, value: Any, within: frozenset[int]) -> Any:
+        try:
+            ready = plain(value, [self.annotation], lambda record: _checked_record(record, within))
+        except RepeatedLabelsError:
+            raise ValidationError(
+                prompt("result_invalid", type=self.name, problems=_REPEATS)
+            ) from None
+        return self._checked([ready], self._adapter.validate_python)
 
     def _checked(self, boxed: list[Any], check: Callable[[Any], tuple[Any]]) -> Any:
         try:
@@ -127,11 +151,6 @@ class ResultType:
             if not _unquote_choices(boxed, error):
                 raise self._rejection(error) from None
         return self._checked(boxed, check)
-
-    @cached_property
-    def _wants(self) -> str:
-        """The classes that the type checks for, as text."""
-        return repr(self._adapter.core_schema) if self.json_schema is None else ""
 
     def _rejection(self, error: pydantic.ValidationError) -> ValidationError:
         problems = [
@@ -195,35 +214,37 @@ def _allows_str(annotation: Any) -> bool:
     return annotation is str or (is_union and set(arguments) == {str, type(None)})
 
 
-class _Table:
-    """Stands in for a table where none is wanted: pydantic would iterate over its columns."""
+def _checked_record(record: Any, within: frozenset[int]) -> Any:
+    """pydantic takes a dataclass instance on trust. A copy is made only if a field is converted."""
+    if id(record) in within or hasattr(record, "__pydantic_validator__"):
+        return record
+    checked, hints = record, field_types(type(record))
+    for name in (item.name for item in dataclasses.fields(record) if hasattr(record, item.name)):
+        given = getattr(record, name)
+        try:
+            valid = result_type(hints.get(name, Any))._validated(given, within | {id(record)})
+        except ValidationError as error:
+            raise ValidationError(
+                f"In the field {name} of {type(record).__name__}: {error}"
+            ) from None
+        if not _is_same(given, valid):
+            checked = copy.copy(checked)
+            object.__setattr__(checked, name, valid)
+    return checked
 
-    def __init__(self, kind: str) -> None:
-        self.kind = kind
 
-
-def _plain(value: Any, wants: str) -> Any:
-    """`value` with NumPy and pandas values turned into Python's own, unless they are wanted."""
-    kind = type(value)
-    if kind in (list, tuple, set):
-        return kind(_plain(item, wants) for item in value)
-    if kind is dict:
-        return {_plain(key, wants): _plain(item, wants) for key, item in value.items()}
-    if kind.__module__.partition(".")[0] not in ("numpy", "pandas", "polars"):
-        return value
-    if wants and any(repr(base) in wants for base in kind.__mro__[:-1]):
-        return value
-    if kind.__name__ == "DataFrame":
-        return _Table(kind.__name__)
-    if kind.__name__ in ("NAType", "NaTType"):
-        return None
-    if kind.__name__ == "datetime64":
-        return value.astype("datetime64[us]").item()
-    return _plain(value.tolist(), wants) if hasattr(value, "tolist") else value
+def _is_same(given: Any, valid: Any) -> bool:
+    if given is valid or type(given) is not type(valid):
+        return given is valid
+    if type(given) is dict:
+        return _is_same(list(given.items()), list(valid.items()))
+    if type(given) in (list, tuple):
+        return len(given) == len(valid) and all(map(_is_same, given, valid))
+    return type(given) in (str, int, float, set, frozenset) and given == valid
 
 
 def _brief(value: Any) -> str:
-    if isinstance(value, _Table):
+    if isinstance(value, Table):
         return f"a {value.kind}"
     if isinstance(value, str):
         return repr(shorten(value, 60))

@@ -1,0 +1,145 @@
+"""The rows that are done: for equal inputs, for the same call after Stop, and in a checkpoint."""
+
+import asyncio
+import os
+import sqlite3
+import weakref
+from collections.abc import Iterable
+from dataclasses import astuple, replace
+from typing import Any
+
+from nooa_nb.agents.batches.outcomes import Outcome, Reader
+from nooa_nb.agents.batches.recipes import Recipe
+from nooa_nb.core.database import Database, Format
+from nooa_nb.core.errors import ValidationError
+from nooa_nb.core.events import Usage
+
+MOST_UNFINISHED = 64
+_COLUMNS = "key, result, input_tokens, output_tokens, cost, seconds, trace"
+CHECKPOINT = Format(
+    "checkpoint",
+    b"nbcp",
+    1,
+    (
+        "CREATE TABLE recipes (id TEXT PRIMARY KEY, method, model, prompt, type)",
+        f"CREATE TABLE rows (recipe, {_COLUMNS}, UNIQUE (recipe, key))",
+    ),
+)
+_ADD = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+
+
+class _Done:
+    """In a nameless temporary database, so that a million keys take no memory."""
+
+    def __init__(self) -> None:
+        self.rows = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self.rows.close)
+        self.rows.execute("PRAGMA journal_mode = OFF")
+        self.rows.execute(
+            f"CREATE TABLE rows ({_COLUMNS}, used_by, PRIMARY KEY (key)) WITHOUT ROWID"
+        )
+        self.live: dict[bytes, Outcome] = {}  # results that have no form as text
+        self.batches = 0
+
+
+_unfinished: dict[str, _Done] = {}
+
+
+class Ledger:
+    def __init__(
+        self, recipe: Recipe, reader: Reader, checkpoint: str | os.PathLike[str] | None
+    ) -> None:
+        self._recipe, self._reader = recipe.id, reader
+        self._file = None if checkpoint is None else Database(checkpoint, CHECKPOINT)
+        self._done = _unfinished[self._recipe] = _unfinished.pop(self._recipe, None) or _Done()
+        while len(_unfinished) > MOST_UNFINISHED:
+            del _unfinished[next(iter(_unfinished))]
+        self._done.batches += 1
+        self._batch, self._rows = self._done.batches, self._done.rows
+        self._unsaved: list[tuple[Any, ...]] = []
+        self.kept_only_here = 0  # results that the checkpoint cannot hold
+        self.changed: list[str] = []  # since the checkpoint was written
+        if self._file:
+            self._merge(self._file, recipe)
+
+    def is_repeat(self, key: bytes) -> bool:
+        """Whether this batch has had a result for `key` already."""
+        query = "SELECT 1 FROM rows WHERE key = ? AND used_by = ?"
+        return self._rows.execute(query, (key, self._batch)).fetchone() is not None
+
+    def get(self, key: bytes) -> Outcome | None:
+        query = f"SELECT {_COLUMNS}, used_by FROM rows WHERE key = ?"
+        if (row := self._rows.execute(query, (key,)).fetchone()) is None:
+            return None
+        _, text, sent, received, cost, seconds, trace, used_by = row
+        if used_by != self._batch:
+            self._rows.execute("UPDATE rows SET used_by = ? WHERE key = ?", (self._batch, key))
+        if text is None:
+            return replace(live, reused=True) if (live := self._done.live.get(key)) else None
+        try:
+            value = self._reader.value(text)
+        except (ValidationError, ValueError, TypeError, AttributeError):
+            return None  # a validator has changed, or the file was edited
+        return Outcome(value, None, text, Usage(sent, received, 0, cost), seconds, trace, True)
+
+    async def put(self, key: bytes, outcome: Outcome) -> None:
+        """When this returns, the row is in the checkpoint."""
+        usage = outcome.usage
+        row = (
+            key,
+            outcome.text,
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cost,
+            outcome.seconds,
+            outcome.trace,
+        )
+        self._rows.execute(_ADD, (*row, self._batch))
+        if outcome.text is None:
+            self._done.live[key] = outcome
+            self.kept_only_here += self._file is not None
+        elif self._file:
+            self._unsaved.append((self._recipe, *row))
+            try:
+                await asyncio.sleep(0)  # rows that end together share one write
+            finally:
+                self._save(self._file)
+
+    def release(self) -> None:
+        """The results are handed over. Forget them, unless an unfinished batch has others here."""
+        unsaved = "AND result IS NULL" if self._file else ""
+        others = f"SELECT 1 FROM rows WHERE used_by != ? {unsaved}"
+        if not self._rows.execute(others, (self._batch,)).fetchone():
+            _unfinished.pop(self._recipe, None)
+
+    def _save(self, file: Database) -> None:
+        if self._unsaved:
+            with file.writing() as stored:
+                stored.executemany(_ADD, self._unsaved)
+            self._unsaved = []
+
+    def _merge(self, file: Database, recipe: Recipe) -> None:
+        with file.writing() as stored:
+            earlier = stored.execute(
+                "SELECT model, prompt, type FROM recipes WHERE method = ? AND EXISTS "
+                "(SELECT 1 FROM rows WHERE recipe = id) ORDER BY rowid",
+                (recipe.method,),
+            ).fetchall()
+            stored.execute(
+                "REPLACE INTO recipes VALUES (?, ?, ?, ?, ?)", (self._recipe, *astuple(recipe))
+            )
+            ours = f"SELECT ?, {_COLUMNS} FROM rows WHERE result IS NOT NULL"
+            stored.executemany(_ADD, self._rows.execute(ours, (self._recipe,)))
+            theirs = f"SELECT {_COLUMNS}, 0 FROM rows WHERE recipe = ?"
+            self._rows.executemany(_ADD, stored.execute(theirs, (self._recipe,)))
+        self.changed = _changes(recipe, earlier)
+
+
+def _changes(recipe: Recipe, earlier: Iterable[tuple[str, ...]]) -> list[str]:
+    """The parts in which `recipe` differs from the nearest earlier one."""
+    parts = ("model", "prompt", "type")
+    differences = [
+        [part for part, old in zip(parts, one, strict=True) if getattr(recipe, part) != old]
+        for one in earlier
+    ]
+    return min(differences, key=len, default=[])

@@ -1,0 +1,170 @@
+"""`method.map`: checks what it was given, runs the job and shapes its results."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from nooa_nb.agents.batches.job import Job
+from nooa_nb.agents.batches.ledger import Ledger
+from nooa_nb.agents.batches.outcomes import Outcome, Reader, call_once
+from nooa_nb.agents.batches.pacing import Limits, Pacer, Window
+from nooa_nb.agents.batches.progress import Progress
+from nooa_nb.agents.batches.recipes import Keys, recipe_of
+from nooa_nb.agents.batches.results import Batch, MapError, explain, new_batch
+from nooa_nb.agents.batches.rows import Rows
+from nooa_nb.agents.methods import CONCURRENCY, Generated
+from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.run import Run, current_run
+from nooa_nb.core.text import count
+from nooa_nb.core.user import notify
+from nooa_nb.models.client import gate
+
+MOST_CONCURRENCY = 10_000
+CallRow = Callable[[dict[str, Any]], Awaitable[Outcome]]
+
+
+@dataclass(frozen=True)
+class Options:
+    concurrency: int = CONCURRENCY
+    checkpoint: str | os.PathLike[str] | None = None
+    errors: str = "raise"
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+    progress: bool = True
+    client: Any = None
+
+    def __post_init__(self) -> None:
+        if type(self.concurrency) is not int or not 1 <= self.concurrency <= MOST_CONCURRENCY:
+            raise ConfigError(
+                f"concurrency is {self.concurrency!r}. Give a whole number from 1 to {MOST_CONCURRENCY:,}."
+            )
+        if self.errors not in ("raise", "keep"):
+            raise ConfigError(f'errors is {self.errors!r}. Use "raise" or "keep".')
+        for name in ("requests_per_minute", "tokens_per_minute"):
+            limit = getattr(self, name)
+            if limit is not None and not (isinstance(limit, int | float) and 0 < limit < math.inf):
+                raise ConfigError(f"{name} is {limit!r}. Give a number above 0.")
+        if not isinstance(self.checkpoint, str | os.PathLike | None) or self.checkpoint == "":
+            raise ConfigError('checkpoint takes the name of a file, such as "tickets.db".')
+        if self.client is not None and not hasattr(self.client, "run_on_scheduler"):
+            raise ConfigError(
+                "client= takes a dask.distributed Client. A model goes in llm=, and an argument "
+                "named client in a column."
+            )
+
+    def limits(self) -> Limits | None:
+        given = self.requests_per_minute, self.tokens_per_minute
+        return Limits(*given) if any(given) else None
+
+    def bar(self, title: str, total: int) -> Progress:
+        is_nested = gate.get() is not None or current_run.get() is not None
+        return Progress(title, total, self.progress and not is_nested)
+
+
+def start_map(
+    method: Generated, given: Any, keywords: dict[str, Any], options: Options
+) -> Coroutine[Any, Any, Any]:
+    require_bound(method)
+    shared, overrides = method.split_overrides(keywords)
+    rows = Rows(given, method.__name__, method.__signature__, shared)
+    rows.check(allow_missing=options.errors == "keep")
+    outline = method.outline(overrides)
+    if options.checkpoint is not None and method.result.json_schema is None:
+        raise ConfigError(
+            f"A checkpoint holds results as JSON, and a {method.result.name} has no such form. "
+            "Return plain data or a Pydantic model, or leave checkpoint out."
+        )
+    return _map(method, rows, shared, outline, options)
+
+
+def require_bound(method: Any) -> None:
+    if isinstance(method, Generated) and "self" in method.__signature__.parameters:
+        owner = method.__wrapped__.__qualname__.split(".")[-2:][0]
+        raise ConfigError(f"Take the method from an agent, as in {owner}().{method.__name__}.")
+
+
+async def _map(
+    method: Generated, rows: Rows, shared: dict[str, Any], outline: Run, options: Options
+) -> Any:
+    reader = Reader(outline.conclude, method.result)
+    ledger = Ledger(recipe_of(method, outline), reader, options.checkpoint)
+    if ledger.changed:
+        notify(
+            f"The {' and the '.join(ledger.changed)} of {outline.name} changed since {options.checkpoint} "
+            "was written, so its rows are asked anew. The earlier results stay in the file."
+        )
+    batch = new_batch(outline.name, method.result, rows, shared, reader)
+    progress, window = options.bar(outline.name, len(rows)), Window(options.concurrency)
+    limits = options.limits()
+    with _caller(method, shared, outline, options, window, reader) as call:
+        await Job(
+            rows=rows,
+            call=partial(_unless_missing, rows, call),
+            key=Keys(method, shared),
+            deliver=batch.take,
+            ledger=ledger,
+            window=window,
+            pacer=Pacer(window, limits.reserve if limits else None),
+            progress=progress,
+            repeatable=not outline.tools,
+            share_equal=not outline.tools,
+        ).run()
+    if ledger.kept_only_here:
+        notify(
+            f"{count(ledger.kept_only_here, 'result')} did not go into the checkpoint: each holds a "
+            "secret, or would come back from JSON as something else. A precise return type helps."
+        )
+    batch.usage = progress.usage
+    batch.failures.sort(key=lambda failure: failure.position)
+    results = batch.shaped()
+    if not batch.failures:
+        ledger.release()
+    elif options.errors == "raise":
+        raise MapError(_failed(batch), results, batch.failures) from batch.failures[0].error
+    return results
+
+
+@contextmanager
+def _caller(
+    method: Generated,
+    shared: dict[str, Any],
+    outline: Run,
+    options: Options,
+    window: Window,
+    reader: Reader,
+) -> Iterator[CallRow]:
+    if options.client is None:
+        yield lambda row: call_once(method, shared | row, outline.model)
+        return
+    from nooa_nb.agents.batches.on_dask import Cluster
+
+    with Cluster(options.client, method, shared, outline.model, options.limits()) as cluster:
+        yield partial(cluster.call, window, reader)
+
+
+async def _unless_missing(rows: Rows, call: CallRow, row: dict[str, Any]) -> Outcome:
+    if name := rows.missing_in(row):
+        return Outcome(error=ConfigError(f"`{name}` is missing, so nothing was asked."))
+    return await call(row)
+
+
+def _failed(batch: Batch) -> str:
+    by_kind = Counter(type(failure.error) for failure in batch.failures)
+    examples = {type(failure.error): failure for failure in reversed(batch.failures)}
+    lines = [
+        f"- {count(number, 'row')}, first {examples[kind].label!r}: {explain(examples[kind].error)}"
+        for kind, number in by_kind.most_common(3)
+    ]
+    return "\n".join(
+        [
+            f"{len(batch.failures):,} of {count(len(batch.values), 'row')} failed in {batch.title}.",
+            *lines,
+            'The others are kept: the same call asks only for these, and errors="keep" returns what '
+            "there is. This error has `.results` and `.failures`.",
+        ]
+    )

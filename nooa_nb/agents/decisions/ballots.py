@@ -1,0 +1,107 @@
+"""One question for a chat model, put so that the first token of the reply tells the option."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from string import ascii_uppercase
+
+from nooa_nb.core.events import Json, Reply
+from nooa_nb.prompts import prompt
+
+_DECORATION = " \t\r\n*_`\"'([Ġ▁"  # the last two are how tokenizers write a space
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """`labels` maps each reply that the model may give to the label of its option."""
+
+    kind: str
+    labels: dict[str, str]
+    text: str
+    demand: str
+
+    @property
+    def regex(self) -> str:
+        return "|".join(re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word) for word in self.labels)
+
+    def count(self, reply: Reply) -> Json | None:
+        """The answer in a decision model's form, or None if the reply names no option."""
+        said = None if reply.cut_short else self._said(reply.text)
+        if said is None:
+            return None
+        odds = self._probabilities(said, reply.logprobs)
+        if odds is None:
+            label = self.labels[said]
+            plain = {"noul": label == "true", "score": label.isdecimal() and int(label)}
+            return {self.kind: plain.get(self.kind, label)}
+        if self.kind == "noul":
+            return {"noul": odds["true"]}
+        if self.kind == "score":
+            mean = sum(int(level) * probability for level, probability in odds.items())
+            return {"score": min(mean, len(odds) - 1), "probabilities": odds}
+        return {"choice": max(odds, key=odds.__getitem__), "probabilities": odds}
+
+    def _said(self, text: str) -> str | None:
+        """An option alone or before punctuation. "A refund is due" and "No idea" are neither."""
+        text = text.strip(_DECORATION)
+        longest_first = sorted(self.labels, key=len, reverse=True)
+        for fold in (str, str.casefold):
+            for word in longest_first:
+                if fold(text).startswith(fold(word.strip(_DECORATION))):
+                    rest = text[len(word.strip(_DECORATION)) :]
+                    if re.match(r"$|\n|[*_`\"')\]]*(?:$|[.,:;!)](?!\d)|\s+[-–—(])", rest):
+                        return word
+        return None
+
+    def _probabilities(self, said: str, tokens: Sequence[Json]) -> dict[str, float] | None:
+        by_initial = {word[:1].casefold(): word for word in self.labels}
+        if len(by_initial) < len(self.labels):
+            return None
+
+        def word_of(token: Json) -> str | None:
+            start = (token.get("token") or "").strip(_DECORATION + ".,:)").casefold()
+            word = by_initial.get(start[:1])
+            return word if word and word.casefold().startswith(start) else None
+
+        thoughts = [n + 1 for n, token in enumerate(tokens) if "</think>" in token.get("token", "")]
+        first = next((t for t in tokens[max(thoughts, default=0) :] if word_of(t) == said), None)
+        if first is None or not first.get("top_logprobs"):
+            return None
+        rivals = first["top_logprobs"]
+        if not any(word_of(rival) == said for rival in rivals):
+            rivals = [first, *rivals]
+        weights = dict.fromkeys(self.labels.values(), 0.0)
+        for rival in rivals:
+            if (word := word_of(rival)) and rival.get("logprob") is not None:
+                weights[self.labels[word]] += math.exp(rival["logprob"])
+        total = sum(weights.values())
+        return {label: weight / total for label, weight in weights.items()} if total else None
+
+
+def ballot_for(question: Json) -> Ballot:
+    criteria = question.get("criteria") or {}
+    if question["type"] == "score":
+        criteria = {str(level): text for level, text in enumerate(criteria)}
+    return _ballot(question["type"], question["instructions"], tuple(criteria.items()))
+
+
+@lru_cache(maxsize=256)
+def _ballot(kind: str, instructions: str, criteria: tuple[tuple[str, str], ...]) -> Ballot:
+    texts = dict(criteria)
+    initials = {label[:1].casefold() for label in texts if label[:1].isalnum()}
+    if kind == "noul":
+        labels = {"Yes": "true", "No": "false"}
+    elif len(initials) == len(texts) or len(texts) > len(ascii_uppercase):
+        labels = {label: label for label in texts}
+    else:  # names that start alike may share their first token, so letters stand for them
+        labels = dict(zip(ascii_uppercase, texts, strict=False))
+        texts = {label: label if text == label else f"{label} ({text})" for label, text in criteria}
+    meanings = [
+        f"{word}: {texts[label]}"
+        for word, label in labels.items()
+        if texts.get(label, word) != word
+    ]
+    demand = prompt("decide_reply", options=", ".join(labels))
+    return Ballot(kind, labels, "\n".join([instructions, *meanings, demand]), demand)
