@@ -1,0 +1,75 @@
+"""Running a whole notebook, as `nooa-nb run` does."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import NoSuchKernel
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+
+from nooa_nb.core.errors import ConfigError, NooaError
+from nooa_nb.core.secrets import mask_data
+
+
+class NotebookError(NooaError):
+    """A cell failed, ran out of time or ended its kernel."""
+
+
+def run_notebook(path: Path, output: Path | None, kernel: str | None, seconds: int) -> str:
+    """The text of its outputs. `output` gets the executed notebook, also after a failure."""
+    notebook, started = _read(path), [0]
+    if output and (output.is_dir() or not os.access(output.parent, os.W_OK)):
+        raise ConfigError(f"Cannot write {output}. Name a file in a folder that exists.")
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for cell in cells:  # or those after a failure would seem to have run
+        cell.outputs, cell.execution_count = [], None
+    client = NotebookClient(
+        notebook,
+        timeout=seconds,
+        kernel_name=kernel or "",
+        resources={"metadata": {"path": str(path.parent)}},
+        on_cell_start=lambda cell_index, **_: started.append(cell_index + 1),
+    )
+    try:
+        client.execute(stdout=sys.__stderr__)
+    except NoSuchKernel as error:
+        raise ConfigError(f"{error}. Name another with --kernel, such as python3.") from None
+    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        raise NotebookError(f"{path}, cell {started[-1]}: {_cause(error, seconds)}") from None
+    finally:
+        if output and started[-1]:
+            draft = output.with_name(f".{output.name}.{os.getpid()}")
+            nbformat.write(nbformat.from_dict(mask_data(notebook)), draft)  # type: ignore[no-untyped-call]
+            draft.replace(output)
+    texts = (_text(item).rstrip("\n") for cell in cells for item in cell.outputs)
+    return "\n".join(filter(None, texts))
+
+
+def _read(path: Path) -> Any:
+    try:
+        notebook = nbformat.reads(json.dumps(json.loads(path.read_bytes())), as_version=4)  # type: ignore[no-untyped-call]
+        nbformat.validate(notebook, relax_add_props=True)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except Exception as error:  # nbformat lets through whatever its parts raise
+        cause = str(error).partition("\n")[0][:200]
+        raise ConfigError(
+            f"{path} is no valid notebook: {cause}. Save it again in Jupyter."
+        ) from None
+    return notebook
+
+
+def _cause(error: Exception, seconds: int) -> str:
+    if isinstance(error, CellExecutionError):
+        return f"{error.ename}: {error.evalue}"
+    if isinstance(error, CellTimeoutError):
+        return f"it took over {seconds} s. Raise --timeout."
+    return "the kernel died."
+
+
+def _text(output: Any) -> str:
+    return str(output.get("text") or output.get("data", {}).get("text/plain", ""))

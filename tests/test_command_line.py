@@ -1,0 +1,138 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+from support import calls, py
+from support.endpoint import Http
+
+from nooa_nb import __version__
+from nooa_nb.cli.main import main
+
+SHOP = '''
+from datetime import date
+import pydantic
+from nooa_nb import Agent
+
+print("loading")
+
+class Quote(pydantic.BaseModel):
+    total: float
+    due: date
+
+class Clerk(Agent):
+    async def quote(self, item: str, number: int = 1, due: date = date(2031, 1, 1)) -> Quote:
+        """Quote it."""
+        ...
+
+    def fail(self):
+        raise SystemExit(0)
+'''
+
+
+@pytest.fixture(autouse=True)
+def _scripted_model(endpoint, monkeypatch):
+    monkeypatch.setenv("LLM_MODEL", "scripted")
+    monkeypatch.setenv("LLM_BASE_URL", endpoint.url)
+    monkeypatch.setenv("LLM_API_KEY", "test-key-0000")
+
+
+def installed(*words, **options):
+    command = Path(sys.executable).with_name("nooa-nb")
+    return subprocess.run([command, *words], capture_output=True, text=True, **options)
+
+
+def test_version_and_help(capsys):
+    assert installed("--version").stdout == f"nooa-nb {__version__}\n"
+    for words in (
+        [],
+        *([name, "--help"] for name in ("run", "config", "acp", "connect", "view", "eval")),
+    ):
+        with pytest.raises(SystemExit, match="0"):
+            main(words)
+        assert "usage: nooa-nb" in capsys.readouterr().out
+
+
+def test_a_method_gets_typed_arguments_and_stdout_holds_only_json(endpoint):
+    Path("shop.py").write_text(SHOP)
+    endpoint.script(py("return_result(total=len(item) * number, due=due.replace(day=9))"))
+    arguments = '{"number": "2", "due": "2031-05-01"}'
+    ran = installed("run", "shop:Clerk.quote", "-", "--args", arguments, "--json", input="pen")
+    report = json.loads(ran.stdout)
+    assert (ran.returncode, report["ok"]) == (0, True)
+    assert report["result"] == {"total": 6.0, "due": "2031-05-09"}
+    assert report["usage"]["input_tokens"] > 0
+
+
+@pytest.mark.parametrize(
+    ("words", "code", "message"),
+    [
+        (["shop.py:Clerk.quote", "pen"], 1, "refused [secret]"),
+        (["shop.py:Clerk.fail"], 1, "SystemExit"),
+        (["shop.py:Clerk.quote"], 2, "missing a required argument"),
+        (["shop.py:Clerk.quote", "pen", "--args", '{"number": "many"}'], 2, "number does not fit"),
+        (["shop.py:Clerk.quote", "pen", "--args", "[1]"], 2, "JSON object"),
+        (["shop.py:Clerk.qoute"], 2, "no 'qoute'"),
+        (["shop.py:Clerk"], 2, "no method"),
+        (["shop.py"], 2, "module:Class.method"),
+        (["absent.yaml", "Hello"], 2, "absent.yaml"),
+        (["absent.ipynb"], 2, "Cannot read"),
+        (["absent.ipynb", "Hello"], 2, "MESSAGE does not apply"),
+    ],
+)
+def test_exit_codes_are_honest(words, code, message, endpoint, capsys):
+    Path("shop.py").write_text(SHOP)
+    endpoint.script(Http(400, "refused test-key-0000"))
+    assert main(["run", *words, "--json"]) == code
+    report = json.loads(capsys.readouterr().out)
+    assert not report["ok"]
+    assert message in report["error"]["message"]
+
+
+def test_an_agent_file_answers_or_fails_at_its_limit(endpoint, capsys):
+    Path("helper.yaml").write_text("name: helper\nsystem_prompt: Be brief.\nmax_iterations: 1\n")
+    endpoint.script("Five.", calls(("add", "{}")))
+    assert main(["run", "helper.yaml", "2+3?"]) == 0
+    assert capsys.readouterr().out == "Five.\n"
+    assert main(["run", "helper.yaml", "2+3?"]) == 1
+    assert "limit of 1 step" in capsys.readouterr().err
+
+
+@pytest.mark.both_stacks
+def test_a_notebook_runs_in_its_folder_and_a_failure_names_the_cell(endpoint):
+    Path("reports").mkdir()
+    Path("reports/n.txt").write_text("20")
+    sources = [
+        "%load_ext nooa_nb\nn = int(open('n.txt').read())",
+        "%%agent -> m: int\nAdd 1 to n.",
+        "print(m * 2)",
+    ]
+    nbformat.write(new_notebook(cells=list(map(new_code_cell, sources))), "reports/a.ipynb")
+    before = Path("reports/a.ipynb").read_bytes()
+    endpoint.script(py("return_result(n + 1)"), Http(400, "no more"))
+
+    ran = installed("run", "reports/a.ipynb")
+    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "42")
+    ran = installed("run", "reports/a.ipynb", "--output", "done.ipynb")
+    assert ran.returncode == 1
+    assert "cell 2: ModelError" in ran.stderr
+    assert [cell.execution_count for cell in nbformat.read("done.ipynb", 4).cells] == [1, 2, None]
+    assert Path("reports/a.ipynb").read_bytes() == before
+
+
+def test_config_show_names_the_model_and_no_key(capsys):
+    Path("llm_config.yaml").write_text("models:\n  fast: {model_name: gpt-5-mini}\n")
+    assert main(["config", "show", "--json"]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    assert shown["default_model"] == {"name": "scripted", "because": "LLM_MODEL"}
+    assert shown["aliases"] == {"fast": {"model_name": "gpt-5-mini"}}
+    assert shown["environment"]["LLM_API_KEY"] == "[secret]"
+
+
+def test_acp_has_no_default_model(monkeypatch, capsys):
+    monkeypatch.delenv("LLM_MODEL")
+    assert main(["acp"]) == 2
+    assert "--model" in capsys.readouterr().err
