@@ -4,6 +4,7 @@ import ast
 import os
 import queue
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from jupyter_client import KernelManager
@@ -64,8 +65,8 @@ class Kernel:
             if stop_when and stop_when(ran):
                 stop_when = None
                 self.manager.interrupt_kernel()
-            if self.client.stdin_channel.msg_ready():
-                ran.questions.append(self.client.get_stdin_msg()["content"]["prompt"])
+            with suppress(queue.Empty):
+                ran.questions.append(self.client.get_stdin_msg(timeout=0)["content"]["prompt"])
                 if answers:
                     answer = answers.pop(0)
                     self.client.input(answer() if callable(answer) else answer)
