@@ -10,17 +10,19 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import py
+from support import calls, py
 from support.endpoint import Http
 
 from nooa_nb import (
     Agent,
+    AgentConfig,
     ConfigError,
     FakeLLMClient,
     GenerationError,
     Image,
     PredictStrategy,
     ReplayMissError,
+    Tool,
     get_llm_client,
     set_default_model,
     set_replay,
@@ -175,6 +177,21 @@ async def test_a_recording_needs_neither_its_alias_nor_its_default_model(endpoin
         await Analyst(llm="local").label("red")
 
 
+def test_a_configured_agent_replays_and_its_tools_run_again():
+    added = []
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}}}
+    tool = Tool("add", "Add a number.", schema, lambda n: added.append(n) or "added")
+
+    def run(*replies):
+        config = AgentConfig(name="adder", tools=[tool])
+        return Agent(config=config, llm=FakeLLMClient(replies)).run("Add 2.")
+
+    set_replay(FILE)
+    assert run(calls(("add", '{"n": 2}')), "Done.") == "Done."
+    set_replay(FILE, strict=True)
+    assert (run(), added) == ("Done.", [2, 2])
+
+
 async def test_a_batch_replays_too():
     set_replay(FILE)
     echo = [lambda body: body["messages"][-1]["content"][-2]] * 2
@@ -204,6 +221,13 @@ def test_a_damaged_file_names_its_line_and_is_never_written_to(damage, line):
         with pytest.raises(ConfigError, match=f"replies.yaml, {line}"):
             use()
     assert FILE.read_text() == damaged
+
+
+def test_a_path_that_cannot_be_written_is_refused_before_a_request():
+    Path("notes").touch()
+    set_replay("notes/replies.yaml")
+    with pytest.raises(ConfigError, match="Cannot record"):
+        analyst().total(table())
 
 
 def test_a_file_as_windows_saves_it_still_serves_and_grows():

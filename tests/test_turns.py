@@ -1,7 +1,7 @@
 """What follows a `%%agent` cell on a real kernel: its report, undo, code, fix, help and completion."""
 
 import pytest
-from support import last_message, py
+from support import calls, last_message, py
 from support.endpoint import Http
 from support.kernel import Kernel
 
@@ -77,6 +77,14 @@ def test_old_turns_are_dropped_to_stay_within_memory(kernel, endpoint):
     assert kernel.value("int(a[0])") == 2
 
 
+def test_undo_does_not_keep_alive_what_the_user_deletes(kernel, endpoint):
+    kernel.run("import gc, weakref, numpy as np\nread = np.zeros(9)")
+    endpoint.script(py("made = read + 1"), "Done.")
+    kernel.run("%%agent\nGo")
+    kernel.run("both = weakref.ref(read), weakref.ref(made)\ndel read, made\ngc.collect();")
+    assert kernel.value("[reference() is None for reference in both]") == [True, True]
+
+
 def test_what_a_called_agent_changes_is_undone_too(kernel, endpoint):
     kernel.run(
         "from nooa_nb import Agent\nshelf = []\nclass Desk(Agent):\n"
@@ -90,6 +98,19 @@ def test_what_a_called_agent_changes_is_undone_too(kernel, endpoint):
     assert kernel.value("desk.seen, shelf") == ([1], [2])
     kernel.run("%agent undo")
     assert kernel.value("desk.seen, shelf") == ([], [])
+
+
+def test_what_a_configured_agents_tool_changes_is_undone(kernel, endpoint):
+    kernel.run(
+        "from nooa_nb import Agent, AgentConfig, Tool\nnotes = []\n"
+        "tool = Tool('note', 'Note it.', {'type': 'object'}, lambda: notes.append(1) or 'ok')\n"
+        "scribe = Agent(config=AgentConfig(name='scribe', tools=[tool]))"
+    )
+    endpoint.script(calls(("note", "{}")), "Noted.")
+    assert "notes 0 → 1 items" in kernel.run("%%agent scribe -> said\nGo").text
+    assert "Left out: calls to note" in offered(kernel.run("%agent code"))
+    kernel.run("%agent undo")
+    assert kernel.value("notes") == []
 
 
 def test_a_cell_run_again_replaces_its_turn_and_undo_brings_that_back(kernel, endpoint):

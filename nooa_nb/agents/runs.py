@@ -11,7 +11,7 @@ from nooa_nb.core.run import Run
 from nooa_nb.execution.step import trusted
 from nooa_nb.middleware.costs import Meter
 from nooa_nb.middleware.replay import active_recorder
-from nooa_nb.middleware.window import StayInWindow, fit
+from nooa_nb.middleware.window import StayInWindow, Window, fit
 from nooa_nb.models.client import LLMClient
 from nooa_nb.models.messages import as_text, build_body
 
@@ -61,6 +61,7 @@ async def execute(run: Run) -> Any:
 
 def prompt_text(run: Run) -> str:
     """The first request of `run`, as it would be sent."""
-    request = fit(run.request(), run.model.context_window)
+    own = getattr(run.owner, "_window", None) or Window()
+    request = fit(run.request(), min(run.model.context_window, own.tokens), own.history_tokens)
     is_client = isinstance(run.model, LLMClient)
     return as_text(run.model.body(request) if is_client else build_body(request, {}, None))  # type: ignore[attr-defined]

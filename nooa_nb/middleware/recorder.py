@@ -82,6 +82,7 @@ class Recorder(Interceptor):
             has_media = any(getattr(event, "media", ()) for event in request.events)
             if self.strict or (has_media and run.model in self._stand_ins):
                 raise ReplayMissError(self._why_missed(run, asked))
+            self.file.check_writable()
             fresh = await proceed(request)
             # Of equal requests in flight the first reply serves all, as it will on replay.
             if (entry := self._find(run, asked)) is None:

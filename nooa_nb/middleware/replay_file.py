@@ -12,7 +12,7 @@ import yaml
 
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
-from nooa_nb.core.files import parse_yaml
+from nooa_nb.core.files import MAX_YAML_BYTES, parse_yaml
 from nooa_nb.models.saving import locked
 
 FORMAT_VERSION = 1
@@ -71,6 +71,12 @@ class ReplayFile:
         if self._stamp != self._present_stamp():
             with self._access():
                 self._read()
+
+    def check_writable(self) -> None:
+        """Before a reply is paid for."""
+        existing = next(path for path in (self.path, *self.path.parents) if path.exists())
+        if not os.access(existing, os.W_OK) or (existing != self.path and not existing.is_dir()):
+            raise ConfigError(f"Cannot record to {self.path}. Choose a path that you may write to.")
 
     def append(self, entries: Iterable[Entry]) -> None:
         with self._access():
@@ -149,7 +155,7 @@ class ReplayFile:
             if start == 0 and not (isinstance(document, dict) and "nooa_nb_replay" in document):
                 raise not_ours
             if isinstance(document, dict) and document.keys() == {"nooa_nb_replay"}:
-                if (version := document["nooa_nb_replay"]) != FORMAT_VERSION:
+                if str(version := document["nooa_nb_replay"]) != str(FORMAT_VERSION):
                     raise ConfigError(f"{where()}: format version {version}. Upgrade nooa_nb.")
             elif document is not None:
                 try:
@@ -191,7 +197,7 @@ _Dumper.add_representer(str, _represent_text)
 
 
 def _dump(entry: Entry) -> bytes:
-    return yaml.dump(
+    data = yaml.dump(
         entry.model_dump(exclude_defaults=True),
         Dumper=_Dumper,
         explicit_start=True,
@@ -200,3 +206,8 @@ def _dump(entry: Entry) -> bytes:
         allow_unicode=True,
         width=10_000,
     ).encode()
+    if len(data) > MAX_YAML_BYTES:  # it could not be read back
+        raise ConfigError(
+            f"A reply is over replay's limit of {MAX_YAML_BYTES:,} bytes. Turn replay off."
+        )
+    return data

@@ -45,7 +45,7 @@ def _edited(text: str, wanted: Json, name: str, path: Path) -> str:
 
 def _with_block(text: str, name: str, block: str) -> str:
     lines = [line + "\n" for line in text.removesuffix("\n").split("\n")] if text else []
-    root = yaml.compose(text, yaml.SafeLoader)
+    root: Any = yaml.compose(text, yaml.SafeLoader)
     top = (
         {key.value: (key, value) for key, value in root.value}
         if root and root.id == "mapping"

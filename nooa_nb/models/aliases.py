@@ -53,7 +53,7 @@ def read_aliases(path: Path) -> dict[str, dict[str, Any]]:
         raise ConfigError(
             f"{_place(path, 'models')}: it must hold `models:`, with one entry under it for each alias."
         )
-    if (version := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if str(version := document.get("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise ConfigError(
             f"{_place(path, 'version')}: format version {version}. Upgrade nooa_nb to read it."
         )
@@ -76,7 +76,8 @@ def _place(path: Path, *keys: object) -> str:
     """The file, and the line of the innermost of these nested keys."""
     import yaml
 
-    node, line = yaml.compose(path.read_bytes(), yaml.SafeLoader), 0
+    node: Any = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    line = 0
     for wanted in keys:
         for key, value in node.value if node.id == "mapping" else ():
             if key.value == str(wanted):

@@ -47,7 +47,7 @@ def cost_of(usage: Usage, prices: Json, cache_writes: int = 0) -> float | None:
     def rate(key: str) -> float:
         if key not in prices:
             key = "input_cost_per_token"
-        return float(prices.get(key + suffix, prices[key]))
+        return float(prices[key + suffix if key + suffix in prices else key])
 
     fresh = max(usage.input_tokens - usage.cached_tokens - cache_writes, 0)
     return (

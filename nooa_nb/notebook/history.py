@@ -40,9 +40,10 @@ class PastTurn:
     def leave_conversation(self) -> None:
         if self.log is None or self.turn not in self.log.turns:
             return
-        self.log.remove(self.turn)
+        turns = [turn for turn in self.log.turns if turn is not self.turn]
         if self.replaced:
-            self.log.turns.insert(*self.replaced)
+            turns.insert(*self.replaced)
+        self.log.rewrite(turns)
 
 
 @dataclass

@@ -20,7 +20,6 @@ from nooa_nb.execution.values import is_a
 
 _AS_IT_IS, _BY_TYPE = "{}", "as_type({}, TYPE)"
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    _AS_IT_IS: lambda value: value,
     "{}.to_dict()": lambda value: value.to_dict(),
     "{}.tolist()": lambda value: value.tolist(),
 }
@@ -59,7 +58,7 @@ def _conversion(returned: Any, value: Any) -> str:
     if returned is value or returned is None:
         return _AS_IT_IS
     own = {f"{kind.__name__}({{}})": kind for kind in _BUILT_IN if type(value) is kind}
-    for template, convert in (_CONVERSIONS | own).items():
+    for template, convert in ({_AS_IT_IS: lambda same: same} | own | _CONVERSIONS).items():
         with suppress(Exception):
             made = convert(returned)
             if type(made) is type(value) and made == value and repr(made) == repr(value):

@@ -61,10 +61,11 @@ class Session:
         cell = Cell(
             text,
             options.model,
-            options.max_steps or Cell.max_steps,
+            options.max_steps,
             annotation,
             _cell_id(),
             options.kernel,
+            line.variable,
         )
         return cell_run(self.agent_named(options.name), cell, namespace)
 

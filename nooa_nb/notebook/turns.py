@@ -35,7 +35,7 @@ def undo(session: Session, rest: str) -> str:
     if options.memory is not None:
         history.chosen_memory = options.memory
         history.trim()
-        return f"Undo may hold {options.memory / 1e6:,.0f} MB. It has {count(len(history.turns), 'turn')}."
+        return f"Undo may hold {options.memory / 1e6:,g} MB. It has {count(len(history.turns), 'turn')}."
     for _ in range(options.levels):
         if not history.turns:
             why = " Earlier turns were dropped to save memory." if history.has_dropped else ""

@@ -45,15 +45,15 @@ class Watcher(Interceptor):
         if not self._is_within(run) or tool is None:
             return await proceed(call)
         if not isinstance(tool, PythonTool) or not isinstance(code, str):
-            functions = filter(callable, own_attributes(tool).values())
-            self.checkpoint.reach((call.name, function) for function in functions)
+            self.checkpoint.reach([(call.name, own_attributes(tool).get("implementation"))])
             if run is self._run and not isinstance(tool, PythonTool):
                 self._script.other_tools.append(call.name)
             return await proceed(call)
         self._effects[id(tool.effects)] = tool.effects
         # A called method's arguments need no copy here: its caller's code has reached them.
         lent = {} if "self" in self.checkpoint.before else {"self": run.owner}
-        for name in self.checkpoint.protect(code, lent):
+        runs_here = bool(tool.scope.names)  # another kernel's code has none of these
+        for name in self.checkpoint.protect(code, lent) if runs_here else ():
             if not self._may_change(name):
                 action, why = f"change {name} in place", "it is too big for that to be undone"
                 refusal = prompt("refused_effect", action=action, why=why)

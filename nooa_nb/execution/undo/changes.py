@@ -49,6 +49,7 @@ class Changes:
             {name: self._namespace[name] for name in self._bindings if name in self._namespace},
             checkpoint.before,
         )
+        checkpoint.release()
 
     def conflicts(self, assigned: Collection[str] = ()) -> list[str]:
         """The names in which undo would discard later work. `assigned` are those bound since."""

@@ -73,6 +73,10 @@ class Checkpoint:
                     except Exception:  # a broken object must not end the run
                         self.unprotected.setdefault(name, type(value).__name__)
 
+    def release(self) -> None:
+        """Free the copies now: a traceback or a cycle may hold this object for long."""
+        self.before, self.copies, self._seen = {}, [], {}
+
     def _still_bound(self, names: list[str], any_name: bool) -> list[tuple[str, Any]]:
         """A name that this turn has bound holds something new, or something reached before."""
         wanted = [*names, *user_variables(self.before)] if any_name else names
@@ -81,7 +85,7 @@ class Checkpoint:
             for name in wanted
             if name in self.before
             and self.before[name] is self.namespace.get(name)
-            and name not in ("get_ipython", "In", "Out", "exit", "quit")
+            and name not in ("get_ipython", "exit", "quit")
         ]
 
     def _visit(
@@ -100,7 +104,7 @@ class Checkpoint:
         if kind is Kind.OPAQUE:
             if not type(value).__module__.startswith("nooa_nb"):
                 self.unprotected.setdefault(name, type(value).__name__)
-            return []
+            return [own_attributes(value).get("__wrapped__")]
         if kind is not Kind.FROZEN:
             if (cost := cost_of_copy(value, kind, self._thorough)) > self._room:
                 self._too_big[id(value)] = name
@@ -122,7 +126,10 @@ def _related(value: Any, kind: Kind) -> list[Any]:
         return []
     if not is_a(value, type):
         return [type(value)]
-    return [*value.__bases__, *(member for member in vars(value).values() if callable(member))]
+    return [
+        *value.__bases__,
+        *(member for member in vars(value).values() if kind_of(member) is Kind.FUNCTION),
+    ]
 
 
 def _is_library(module: Any) -> bool:
