@@ -1,7 +1,9 @@
 """Keeping requests inside the model's window. The log stays whole; only the request is shortened."""
 
+import sys
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 from nooa_nb.core.errors import ContextOverflowError
 from nooa_nb.core.events import Answer, Event, Feedback, Reply, Task, ToolResult
@@ -15,6 +17,7 @@ _CHARACTERS_PER_TOKEN = 3  # code and tables are denser than prose
 _ROOM_FOR_REPLY = 0.2
 _SHORTENED_OUTPUT = 600
 _MOST_SHRINKS = 4
+_MEDIA_TOKENS = 1_500
 
 
 def tokens_in(event: Event) -> int:
@@ -28,31 +31,51 @@ def tokens_in(event: Event) -> int:
             return 0
         case _:
             size = len(event.text)
-    return size // _CHARACTERS_PER_TOKEN + 4
+    return size // _CHARACTERS_PER_TOKEN + 4 + _MEDIA_TOKENS * len(getattr(event, "media", ()))
 
 
-def fit(request: Request, window: int) -> Request:
+def fit(request: Request, window: int, history: int = HISTORY_TOKENS) -> Request:
     """Drop the oldest turns, then the oldest steps of this one, then shorten its newest outputs."""
     if len(request.events) < 2:
         return request
-    room = int(window * (1 - _ROOM_FOR_REPLY)) - _fixed_tokens(request)
+    room = int(window * (1 - _ROOM_FOR_REPLY)) - fixed_tokens(request)
     *earlier, current = _split(request.events, Task)
     needed = sum(map(tokens_in, current))
     if needed > room:
         return replace(request, events=_shortened(current, room))
-    kept = _newest(earlier, min(HISTORY_TOKENS, room))
+    kept = _newest(earlier, min(history, room))
     if needed + sum(map(tokens_in, kept)) > room:
         kept = _newest(_split(kept, Task), room - needed)
     return replace(request, events=[*kept, *current])
 
 
+class Condenser(Protocol):
+    """A gentler first stage, which says less of old events in place of dropping them."""
+
+    async def condense(self, run: Run, request: Request, window: int) -> Request: ...
+
+
+@dataclass(frozen=True)
+class Window:
+    """An agent's `_window`: how much a request may hold, and how much of that earlier turns."""
+
+    tokens: int = sys.maxsize
+    history_tokens: int = HISTORY_TOKENS
+    condenser: Condenser | None = None
+
+
 class StayInWindow(Interceptor):
+    """The one place where requests are shortened, for every kind of run."""
+
     async def around_request(
         self, run: Run, request: Request, proceed: Callable[[Request], Awaitable[Reply]]
     ) -> Reply:
         window, refused_size = run.model.context_window, None
+        own = getattr(run.owner, "_window", None) or Window()
+        if own.condenser:
+            request = await own.condenser.condense(run, request, min(window, own.tokens))
         for _ in range(_MOST_SHRINKS):
-            fitted = fit(request, window)
+            fitted = fit(request, min(window, own.tokens), own.history_tokens)
             if refused_size is not None and _size(fitted) >= refused_size:
                 break
             try:
@@ -70,13 +93,13 @@ class StayInWindow(Interceptor):
         )
 
 
-def _fixed_tokens(request: Request) -> int:
+def fixed_tokens(request: Request) -> int:
     tools = sum(len(spec.description) + len(str(spec.parameters)) for spec in request.tools)
     return (len(request.system) + tools) // _CHARACTERS_PER_TOKEN
 
 
 def _size(request: Request) -> int:
-    return _fixed_tokens(request) + sum(map(tokens_in, request.events))
+    return fixed_tokens(request) + sum(map(tokens_in, request.events))
 
 
 def _split(events: Sequence[Event], starter: type) -> list[list[Event]]:

@@ -1,0 +1,173 @@
+"""The built-in tools that read, list and search files. Their docstrings are read by models."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from nooa_nb.core.text import shorten
+from nooa_nb.tools.sandbox import ToolError, sandbox
+from nooa_nb.tools.textfiles import (
+    entries,
+    lines_of,
+    located_file,
+    located_folder,
+    patterns,
+    text_encoding,
+)
+
+_MOST_CHARACTERS = 40_000
+_MOST_LISTED = 500
+_MOST_MATCHES = 200
+_LINE_SECONDS = 2
+_USUALLY_UNWANTED = (
+    "node_modules/",
+    "__pycache__/",
+    ".venv/",
+    "venv/",
+    ".ipynb_checkpoints/",
+    ".env",
+)
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def read_file(file_path: str, offset: int = 0, limit: int = 2000) -> str:
+    """Read a text file: up to `limit` lines, from line `offset` (the first is 0)."""
+    if offset < 0 or limit < 1:
+        raise ToolError("offset starts at 0, and limit at 1.")
+    return _part(located_file(file_path), int(offset), int(limit), _MOST_CHARACTERS)
+
+
+def list_directory(
+    dir_path: str = ".",
+    ignore: list[str] | None = None,
+    show_hidden: bool = True,
+    file_filtering_options: dict[str, bool] | None = None,
+) -> str:
+    """List a folder. Names of folders end in a slash. `ignore` holds glob patterns."""
+    found = entries(located_folder(dir_path), False, _uses_gitignore(file_filtering_options))
+    names = (
+        entry.name + "/" * entry.is_dir()
+        for entry in found
+        if (show_hidden or entry.name[0] != ".")
+        and not any(fnmatch(entry.name, pattern.rstrip("/")) for pattern in ignore or ())
+    )
+    return _listing(names, _MOST_LISTED, "The folder is empty, apart from ignored files.")
+
+
+def glob(
+    pattern: str, dir_path: str = ".", case_sensitive: bool = False, respect_git_ignore: bool = True
+) -> str:
+    """Find files by a pattern such as `*.py` (at any depth) or `src/**/*.{ts,js}`."""
+    found = _matching(located_folder(dir_path), [pattern], respect_git_ignore, case_sensitive)
+    return _listing(map(sandbox().name_of, found), _MOST_LISTED, "No file matches.")
+
+
+def search_file_content(pattern: str, dir_path: str = ".", include: str | None = None) -> str:
+    """Find lines by a regular expression, as path:line:text. `include` is a glob, such as `*.py`."""
+    import regex  # unlike `re`, it has a time limit
+
+    try:
+        expression = regex.compile(pattern)
+    except regex.error as error:
+        raise ToolError(f"The pattern is no regular expression: {error}.") from None
+    place = sandbox()
+    start = place.resolve(dir_path or ".")
+    files = [start] if start.is_file() else _matching(located_folder(dir_path), [include or "*"])
+
+    def matches() -> Iterator[str]:
+        for file in filter(_is_text, files):
+            for number, line in enumerate(lines_of(file, longest=1_000_000), 1):
+                if expression.search(line, timeout=_LINE_SECONDS, concurrent=True):
+                    yield f"{place.name_of(file)}:{number}:{shorten(line, 300)}"
+
+    try:
+        return _listing(matches(), _MOST_MATCHES, "No line matches.")
+    except TimeoutError:
+        raise ToolError("The pattern takes too long on one line. Simplify it.") from None
+
+
+def read_many_files(
+    include: list[str],
+    exclude: list[str] | None = None,
+    recursive: bool = True,
+    useDefaultExcludes: bool = True,  # noqa: N803
+    file_filtering_options: dict[str, bool] | None = None,
+) -> str:
+    """Read every text file that matches one of the paths or glob patterns in `include`."""
+    place, parts, left_out, room = sandbox(), [], [], _MOST_CHARACTERS
+    unwanted = patterns([*(exclude or ()), *(_USUALLY_UNWANTED if useDefaultExcludes else ())])
+    use_gitignore = _uses_gitignore(file_filtering_options)
+    for file in _matching(place.folder, include, use_gitignore, recursive=recursive):
+        if unwanted.match_file(name := place.name_of(file)):
+            continue
+        if room > 0 and _is_text(file):
+            parts.append(f"--- {name} ---\n{_part(file, 0, 2000, room)}")
+            room -= len(parts[-1])
+        else:
+            left_out.append(name)
+    if left_out:
+        parts.append(f"Not read, as too much or not text:\n{_listing(left_out, 50, '')}")
+    return "\n\n".join(parts) or "No file matches."
+
+
+def _part(file: Path, offset: int, limit: int, room: int) -> str:
+    lines: list[str] = []
+    for line in islice(lines_of(file), offset, None):
+        if len(lines) == limit or room <= 0:
+            end = offset + len(lines)
+            lines.append(
+                f"[Lines {offset + 1} to {end}. There is more: read on with offset={end}.]"
+            )
+            break
+        lines.append(line)
+        room -= len(line) + 1
+    if not lines:
+        return f"The file has no line at offset {offset}." if offset else "The file is empty."
+    return "\n".join(lines)
+
+
+def _matching(
+    folder: Path,
+    wanted: list[str],
+    use_gitignore: bool = True,
+    case_sensitive: bool = True,
+    recursive: bool = True,
+) -> Iterator[Path]:
+    fold: Any = str if case_sensitive else str.lower
+    relative = [re.sub(rf"^(?:\.|{re.escape(folder.as_posix())})/", "/", one) for one in wanted]
+    rules = patterns(fold(line) for one in relative for line in islice(_spelled_out(one), 100))
+    return (
+        entry
+        for entry in entries(folder, recursive, use_gitignore)
+        if rules.match_file(fold(entry.relative_to(folder).as_posix())) and entry.is_file()
+    )
+
+
+def _spelled_out(pattern: str) -> Iterator[str]:
+    """`*.{a,b}` as `*.a` and `*.b`."""
+    if not (choice := _CHOICE.search(pattern)):
+        yield pattern
+        return
+    for option in choice[1].split(","):
+        yield from _spelled_out(pattern[: choice.start()] + option + pattern[choice.end() :])
+
+
+def _is_text(file: Path) -> bool:
+    try:
+        return text_encoding(file) is not None
+    except OSError:
+        return False
+
+
+def _uses_gitignore(options: dict[str, bool] | None) -> bool:
+    return (options or {}).get("respect_git_ignore", True)
+
+
+def _listing(lines: Iterable[str], most: int, if_none: str) -> str:
+    first = list(islice(lines, most + 1))
+    if len(first) > most:
+        first[-1] = f"[Only the first {most} are shown. Narrow the search.]"
+    return "\n".join(first) or if_none

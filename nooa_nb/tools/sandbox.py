@@ -1,0 +1,58 @@
+"""Where built-in tools may reach: the working folder, and public addresses."""
+
+import os
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from nooa_nb.core.errors import NooaError
+from nooa_nb.core.options import Options
+
+
+class ToolError(NooaError):
+    """A tool could not do what was asked. The model gets the message, with no traceback."""
+
+
+class Sandbox(Options):
+    """`sandbox_config`. It confines the file tools and `web_fetch`, but no shell command."""
+
+    type: Literal["local"] = "local"
+    work_dir: Path | None = None
+    allowed_paths: list[Path] = Field(default_factory=list)
+    readable_paths: list[Path] = Field(default_factory=list)
+    allowed_hosts: list[str] = Field(default_factory=list)
+
+    @property
+    def folder(self) -> Path:
+        return real_path(self.work_dir or ".")
+
+    def resolve(self, path: str | Path, writing: bool = False) -> Path:
+        """The real place of `path`, with links followed, if tools may go there."""
+        real = real_path(path, self.folder)
+        if not self.holds(real, writing):
+            raise ToolError(
+                f"{path} is outside the working folder {self.folder}. "
+                "The user can add it to allowed_paths in sandbox_config."
+            )
+        return real
+
+    def holds(self, real: Path, writing: bool = False) -> bool:
+        roots = [self.folder, *self.allowed_paths, *([] if writing else self.readable_paths)]
+        return any(real.is_relative_to(real_path(root)) for root in roots)
+
+    def name_of(self, real: Path) -> str:
+        folder = self.folder
+        return (real.relative_to(folder) if real.is_relative_to(folder) else real).as_posix()
+
+
+def real_path(path: str | Path, folder: str | Path = ".") -> Path:
+    return Path(os.path.realpath(os.path.join(folder, os.path.expanduser(path))))
+
+
+current_sandbox: ContextVar[Sandbox | None] = ContextVar("sandbox", default=None)
+
+
+def sandbox() -> Sandbox:
+    return current_sandbox.get() or Sandbox()
