@@ -1,5 +1,6 @@
 import asyncio
 import enum
+import gc
 import itertools
 import json
 import pickle
@@ -97,8 +98,9 @@ def _nothing_unfinished():
 
 def test_a_series_keeps_its_duplicate_index_and_becomes_columns():
     mail = pd.DataFrame({"text": ["a", "bb", "a"]}, index=[7, 7, 3])
-    agent = desk()
+    agent, collector = desk(), gc.get_threshold()
     results = agent.ticket.map(mail.text)
+    assert gc.get_threshold() == collector
     mail["ticket"] = results
     assert [one.size for one in mail.ticket] == [1, 2, 1]
     assert results.to_columns().to_dict("list") == {"text": ["a", "bb", "a"], "size": [1, 2, 1]}

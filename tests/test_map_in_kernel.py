@@ -80,6 +80,7 @@ from pydantic import BaseModel
 from nooa_nb import Agent, ConfigError, PredictStrategy, strategy
 from nooa_nb.core.spans import store
 
+__spec__ = None  # multiprocessing reads it, and %reset took it away
 STYLE, OFFSET, connection = "exact", 100, sqlite3.connect(":memory:")
 
 class Square(BaseModel):
@@ -98,7 +99,7 @@ class Squares(Agent):
         ...
 
 cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
-                       worker_dashboard_address=None, silence_logs=100)
+                       worker_dashboard_address="127.0.0.1:0", scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})
 client = Client(cluster)
 '''
 

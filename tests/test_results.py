@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from support import last_message, py
 
 from nooa_nb import (
+    Agent,
     ConfigError,
     FakeLLMClient,
     PredictStrategy,
@@ -227,3 +228,16 @@ def test_dataclass_instances_are_checked():
     assert result_type(Count).validate(right) is right
     assert type(result_type(Count).validate(loose).n) is int
     assert type(loose.n) is np.int64
+
+
+def test_a_one_line_body_with_no_source_is_generated_if_it_promises_a_value():
+    names = {"Agent": Agent, "client": FakeLLMClient(["Hello"])}
+    source = """
+class Greeter(Agent, llm=client):
+    def ask(self) -> str: ...
+    def hook(self) -> None: pass
+    def same(self, text) -> str: return text
+"""
+    exec(source, names)
+    greeter = names["Greeter"]()
+    assert (greeter.hook(), greeter.same("a"), greeter.ask()) == (None, "a", "Hello")

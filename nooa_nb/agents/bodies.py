@@ -32,7 +32,7 @@ def closing_ellipsis(function: Any) -> Ending | None:
         (code.co_name, code.co_firstlineno)
     )
     if definition is None:
-        return _from_bytecode(code)
+        return _from_bytecode(code) or _from_promise(function)
     *before, last = definition.body
     match last:
         case ast.Expr(ast.Constant(value)) if value is ...:
@@ -82,6 +82,16 @@ def _from_bytecode(code: CodeType) -> Ending | None:
         if (at, start) < (line, column) and op.opname not in _SETUP
     ]
     return Ending(line, bool(statements))
+
+
+def _from_promise(function: Any) -> Ending | None:
+    """On the line of its `def`, a `...` leaves no trace. So an empty body that promises a value counts."""
+    code: CodeType = function.__code__
+    places = (instruction.positions for instruction in dis.get_instructions(code))
+    is_empty = not any(place and place.end_col_offset for place in places) and not code.co_names
+    promises = function.__annotations__.get("return") not in (None, "None")
+    is_bare = function.__doc__ is None and code.co_consts == (None,)
+    return Ending(code.co_firstlineno, False) if is_empty and is_bare and promises else None
 
 
 async def run_prefill(

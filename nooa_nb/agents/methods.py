@@ -73,7 +73,7 @@ class Generated:
         functools.update_wrapper(self, function)
         self.choices = choices
         self.agent: Agent | None = None
-        self._ending = ending
+        self._ending, self.has_prefill = ending, ending.has_prefill
         self._signature = inspect.signature(function)
         self._is_async = inspect.iscoroutinefunction(function)
         self._declared = _Declared(function, nearby_names)
@@ -185,7 +185,7 @@ class Generated:
                 f"{type(agent).__name__} has a generated method, so it must subclass Agent."
             )
         with as_method_of(agent, function):
-            if self._ending.has_prefill:
+            if self.has_prefill:
                 reached, returned = await run_prefill(function, self._ending, arguments)
                 if reached is None:
                     return Returned(returned)

@@ -218,7 +218,8 @@ def _checked_record(record: Any, within: frozenset[int]) -> Any:
     """pydantic takes a dataclass instance on trust. A copy is made only if a field is converted."""
     if id(record) in within or hasattr(record, "__pydantic_validator__"):
         return record
-    checked, hints = record, field_types(type(record))
+    kind: Any = type(record)
+    checked, hints = record, field_types(kind)
     for name in (item.name for item in dataclasses.fields(record) if hasattr(record, item.name)):
         given = getattr(record, name)
         try:

@@ -16,7 +16,7 @@ PAGE_SIZE = 10
 _STATIC = Path(__file__).with_name("static")
 
 
-class Review(anywidget.AnyWidget):
+class Review(anywidget.AnyWidget):  # type: ignore[misc]
     _esm = (_STATIC / "review.js").read_text("utf-8")
     _css = (_STATIC / "review.css").read_text("utf-8")
     page = traitlets.Dict().tag(sync=True)

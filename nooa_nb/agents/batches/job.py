@@ -63,9 +63,9 @@ class Job:
             finally:
                 for task in pending:
                     task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
                 is_whole = self.progress.done == self.progress.total and not self._fatal
                 self.progress.draw("" if is_whole else _STOPPED, ended=True)
+                await asyncio.gather(*tasks, return_exceptions=True)
         if self._fatal:
             raise self._fatal
 

@@ -51,7 +51,8 @@ class Ledger:
     ) -> None:
         self._recipe, self._reader = recipe.id, reader
         self._file = None if checkpoint is None else Database(checkpoint, CHECKPOINT)
-        self._done = _unfinished[self._recipe] = _unfinished.pop(self._recipe, None) or _Done()
+        earlier = _unfinished.pop(self._recipe, None)  # put back last, as the newest
+        self._done = _unfinished[self._recipe] = earlier or _Done()
         while len(_unfinished) > MOST_UNFINISHED:
             del _unfinished[next(iter(_unfinished))]
         self._done.batches += 1

@@ -1,10 +1,11 @@
 """`method.map`: checks what it was given, runs the job and shapes its results."""
 
+import gc
 import math
 import os
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ from nooa_nb.agents.batches.progress import Progress
 from nooa_nb.agents.batches.recipes import Keys, recipe_of
 from nooa_nb.agents.batches.results import Batch, MapError, explain, new_batch
 from nooa_nb.agents.batches.rows import Rows
+from nooa_nb.agents.calls import fields_of, steady_fields
 from nooa_nb.agents.methods import CONCURRENCY, Generated
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.run import Run, current_run
@@ -25,6 +27,7 @@ from nooa_nb.core.user import notify
 from nooa_nb.models.client import gate
 
 MOST_CONCURRENCY = 10_000
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 CallRow = Callable[[dict[str, Any]], Awaitable[Outcome]]
 
 
@@ -101,7 +104,10 @@ async def _map(
     batch = new_batch(outline.name, method.result, rows, shared, reader)
     progress, window = options.bar(outline.name, len(rows)), Window(options.concurrency)
     limits = options.limits()
-    with _caller(method, shared, outline, options, window, reader) as call:
+    with (
+        _caller(method, shared, outline, options, window, reader) as call,
+        nullcontext() if outline.tools or method.has_prefill else _lean(method.agent),
+    ):
         await Job(
             rows=rows,
             call=partial(_unless_missing, rows, call),
@@ -145,6 +151,24 @@ def _caller(
 
     with Cluster(options.client, method, shared, outline.model, options.limits()) as cluster:
         yield partial(cluster.call, window, reader)
+
+
+@contextmanager
+def _lean(agent: Any) -> Iterator[None]:
+    """For rows that run no code: the agent is described once, and garbage is looked for less often.
+
+    At its usual pace, the collector spends a fifth of a row's time on the calls under way.
+    """
+    token, usual = steady_fields.set((agent, fields_of(agent))), gc.get_threshold()
+    is_eager = 0 < usual[0] < _OBJECTS_BETWEEN_COLLECTIONS
+    if is_eager:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        if is_eager:
+            gc.set_threshold(*usual)
+        steady_fields.reset(token)
 
 
 async def _unless_missing(rows: Rows, call: CallRow, row: dict[str, Any]) -> Outcome:

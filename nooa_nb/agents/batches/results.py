@@ -110,7 +110,7 @@ def fields_in(value: Any, name: str) -> dict[str, Any]:
         return {}
     if (own := own_fields(value)) is None:
         return {name: value}
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, item in own.items():
         inner = fields_in(item, key) if is_record(item) else None
         flat |= {key: item} if inner is None else {f"{key}.{n}": v for n, v in inner.items()}

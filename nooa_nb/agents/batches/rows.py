@@ -26,7 +26,9 @@ class Rows:
     def __init__(
         self, given: Any, name: str, signature: inspect.Signature, shared: Mapping[str, Any]
     ) -> None:
-        self._name, self.index, self.layout = name, None, None
+        self._name = name
+        self.index: Any = None
+        self.layout: Any = None
         every = signature.parameters
         takes_any = any(p.kind is p.VAR_KEYWORD for p in every.values())
         self._known = (
@@ -129,7 +131,7 @@ class Rows:
             raise ConfigError(
                 f"Turn the {type(given).__name__} into a list, a Series or a frame first."
             )
-        self._items = given.tolist() if _is_plain_vector(given) else list(given)
+        self._items = _listed(given)
 
     def _only_parameter(self) -> str:
         if len(self._required) > 1:
@@ -176,9 +178,10 @@ class Rows:
                 raise ConfigError(f"{self._name} takes no `{name}`. Did you mean `{near}`?")
 
 
-def _is_plain_vector(given: Any) -> bool:
-    """A NumPy vector, whose items would otherwise be NumPy's own strings and numbers."""
-    return type(given).__name__ == "ndarray" and given.ndim == 1 and given.dtype.kind not in "Mm"
+def _listed(given: Any) -> list[Any]:
+    """The items of a NumPy vector would otherwise be NumPy's own strings and numbers."""
+    is_vector = type(given).__name__ == "ndarray" and given.ndim == 1
+    return list(given.tolist() if is_vector and given.dtype.kind not in "Mm" else given)
 
 
 def or_none(value: Any) -> Any:

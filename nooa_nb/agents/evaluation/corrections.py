@@ -121,7 +121,7 @@ class Corrections:
         """The decision's probability, or else what the result says in a field named `confidence`."""
         value = self.batch.values[position]
         if self.batch.sureness:
-            found = self.batch.sureness[position]
+            found: Any = self.batch.sureness[position]
         else:
             found = (
                 None if isinstance(value, Failure) else (own_fields(value) or {}).get("confidence")

@@ -1,11 +1,9 @@
 """An evaluation that a YAML file describes."""
 
 import os
-import sys
 import tempfile
 import time
 from difflib import get_close_matches
-from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +27,7 @@ from nooa_nb.core.files import read_yaml
 from nooa_nb.core.protocols import Model
 from nooa_nb.models.aliases import checked_alias
 from nooa_nb.models.names import as_model, get_llm_client
+from nooa_nb.tools.imports import imported
 
 VERSION = 1
 _SCORERS = {kind.__name__: kind for kind in (ExactMatchScorer, NumericScorer, LLMJudgeScorer)}
@@ -160,7 +159,7 @@ class Evaluator:
 
     def _plan(self, test: _TestKeys, models: dict[str, Model]) -> Plan:
         try:
-            kind = self._imported(test.agent.module, test.agent.class_name)
+            kind = imported(f"{test.agent.module}:{test.agent.class_name}", self.path.parent)
             if not (isinstance(kind, type) and issubclass(kind, Agent)):
                 raise ConfigError(f"{test.agent.class_name} is no subclass of Agent.")
             method = getattr(kind(), test.method)
@@ -172,12 +171,12 @@ class Evaluator:
             raise ConfigError(f"{self.path}, test {test.name!r}: {problem}") from error
 
     def _scorer(self, keys: _ScorerKeys) -> Scorer:
-        module, _, name = keys.class_name.replace(":", ".").rpartition(".")
-        if not module and name not in _SCORERS:
+        name = keys.class_name
+        if ":" not in name and name not in _SCORERS:
             raise ConfigError(
                 f"There is no scorer {name}. Use {', '.join(_SCORERS)} or module:name."
             )
-        kind = self._imported(module, name) if module else _SCORERS[name]
+        kind = _SCORERS.get(name) or imported(name, self.path.parent)
         settings = {"name": keys.name, "weight": keys.weight, **(keys.model_extra or {})}
         if kind is LLMJudgeScorer and "model" in settings:
             settings["model"] = self._model(str(settings["model"]))
@@ -185,13 +184,3 @@ class Evaluator:
             kind(**settings) if isinstance(kind, type) else FunctionScorer(kind, **settings)
         )
         return scorer
-
-    def _imported(self, module: str, name: str) -> Any:
-        """From beside the file, the working folder or an installed package."""
-        before = list(sys.path)
-        sys.path[:0] = [str(self.path.parent), os.getcwd()]
-        try:
-            invalidate_caches()
-            return getattr(import_module(module.removesuffix(".py")), name)
-        finally:
-            sys.path[:] = before

@@ -152,7 +152,7 @@ class Verdict(BaseModel):
 
 
 @strategy(PredictStrategy())
-async def judge(rubric: str, arguments: Any, expected: Any, answer: Any) -> Verdict:
+async def judge(rubric: str, arguments: Any, expected: Any, answer: Any) -> Verdict:  # type: ignore[empty-body]
     """{prompt("judge")}"""
     ...
 
