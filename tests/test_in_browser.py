@@ -60,7 +60,7 @@ CELLS = {
     "form": "form(Support().triage)",
     "sound": "Audio.from_file('beep.wav')",
     "browse": "%agent trace",
-    "plot": "%%agent\nDrop the penguins with no measurements, then plot mass against flipper length.",
+    "plot": "%%agent\nDrop the unmeasured penguins, then plot mass against flipper length.",
 }
 PLOT = """import matplotlib.pyplot as plt
 fig, ax = plt.subplots(figsize=(7, 2.8))
@@ -86,6 +86,7 @@ def page(browser):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     yield page
+    page.screenshot(path="last.png")  # in the test's folder, to see what a failure looked like
     assert page.evaluate("window.planted") is None
     assert not [url for url in asked if "planted" in url]
     assert all(url.startswith(("http://127.0.0.1:", "blob:", "data:")) for url in asked)
@@ -172,6 +173,7 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
     output.locator(".jp-Stdin-input").press("Enter")
     expect(output).to_contain_text("It is gone.")
     assert not Path("old.txt").exists()
+    finished(page, "approve")
 
     odd = f"import pandas as pd\nprint({MARKUP!r})\npd.DataFrame({{{MARKUP!r}: [1]}})"
     endpoint.script(py(odd), f"Here: {MARKUP} ![x](/planted.png)")
@@ -179,7 +181,9 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
     expect(output).to_contain_text(f"Here: {MARKUP}")
     expect(output.locator("th", has_text="<img src")).to_be_visible()
 
-    endpoint.script({"title": "Dented kettle", "urgent": True, "parts": [
+    finished(page, "markup")
+
+    endpoint.script(Hang(), {"title": "Dented kettle", "urgent": True, "parts": [
         {"name": "Lid", "price": 4.5}, {"name": "Handle", "price": 7}]})  # fmt: skip
     output = run(page, "form")
     output.get_by_role("button", name="Run").click()
@@ -192,6 +196,11 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
         output.locator(".nooa-input-photo").click()
     chooser.value.set_files("dent.png")
     expect(output.locator(".nooa-input-photo")).to_contain_text("(1)")
+    asked = len(endpoint.requests)
+    output.get_by_role("button", name="Run").click()
+    endpoint.wait_for_requests(asked + 1)
+    page.locator("[data-command='notebook:interrupt-kernel']").click()
+    expect(output).to_contain_text("Stopped.")
     output.get_by_role("button", name="Run").click()
     expect(output.locator("td", has_text="Dented kettle")).to_be_visible()
     words, _, photo = endpoint.requests[-1]["messages"][-1]["content"]
@@ -207,7 +216,7 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
     traces = run(page, "browse").locator(".nt-root")
     runs, search = traces.get_by_role("option"), traces.get_by_role("searchbox")
     rows, detail = traces.get_by_role("treeitem"), traces.locator(".nt-detail").first
-    expect(runs).to_have_count(5)
+    expect(runs).to_have_count(6)
     rest = threading.Event()
     answer = "Two penguins had no measurements. Mass rises with flipper length (r = 0.87)."
     endpoint.script(
@@ -224,7 +233,7 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
     expect(output.locator("img")).to_be_visible()
 
     rows.nth(3).click()
-    expect(detail).to_contain_text("Sent: 4 messages")
+    expect(detail).to_contain_text(f"Sent: {len(endpoint.requests[-2]['messages'])} messages")
     page.keyboard.press("ArrowDown")
     expect(detail).to_contain_text("ax.scatter(")
     expect(detail.locator("img")).to_have_count(1)
@@ -236,15 +245,15 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
     rows.nth(2).click()
     expect(detail.locator(".nt-output")).to_contain_text(MARKUP)
     search.fill("")
-    expect(runs).to_have_count(6)
+    expect(runs).to_have_count(7)
     runs.first.click()
     page.keyboard.press("e")
-    expect(runs).to_have_count(1)
+    expect(runs).to_have_count(2)
     expect(detail).to_contain_text("Stopped")
     page.keyboard.press("e")
-    expect(runs).to_have_count(6)
+    expect(runs).to_have_count(7)
     traces.get_by_role("button", name="Compare").click()
-    expect(traces.locator(".nt-detail").nth(0)).to_contain_text("Drop the penguins")
+    expect(traces.locator(".nt-detail").nth(0)).to_contain_text("Drop the unmeasured")
     expect(traces.locator(".nt-tree").nth(1)).to_contain_text("Support.triage")
     runs.last.click()
     expect(traces.locator(".nt-detail").nth(1)).to_contain_text("What is in the table?")
@@ -277,6 +286,8 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
 def _pictures(page, traces):
     shoot(cell(page, "plot"), "cell")
     shoot(cell(page, "form"), "form")
+    traces.evaluate("root => root.style.setProperty('--nt-height', '780px')")
+    page.evaluate("document.activeElement.blur()")
     shoot(traces, "trace")
     command(page, "apputils:change-theme", theme="JupyterLab Dark")
     expect(page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
@@ -284,7 +295,6 @@ def _pictures(page, traces):
     traces.get_by_role("button", name="Compare").click()
     expect(traces.locator(".nt-detail").nth(1)).to_contain_text("triage")
     shoot(traces, "compare-dark")
-    shoot(cell(page, "form"), "form-dark")
     traces.get_by_role("button", name="Compare").click()
 
 

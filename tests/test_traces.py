@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import gc
 import json
 import subprocess
@@ -7,6 +8,7 @@ import threading
 import urllib.error
 import urllib.request
 import weakref
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from nooa_nb.core import spans
 from nooa_nb.core.events import Feedback
 from nooa_nb.core.secrets import remember_secret
 from nooa_nb.core.spans import Span, store
+from nooa_nb.traces.embedded import MAX_PACKED, pack
 from nooa_nb.traces.files import write_trace
 from nooa_nb.traces.live import LiveIndex
 from nooa_nb.traces.records import merge_spans, record, spans_of
@@ -172,6 +175,7 @@ async def test_search_errors_and_two_runs(index_of):
 
 
 @pytest.mark.both_stacks
+@pytest.mark.filterwarnings("ignore:Deprecated in traitlets 4.1")  # inside ipywidgets 7
 async def test_trace_takes_an_agent_an_id_or_a_path():
     first, second = clerk("a", "b"), clerk("c")
     await first.ask(1), await first.ask(2), await second.ask(3)
@@ -180,7 +184,7 @@ async def test_trace_takes_an_agent_an_id_or_a_path():
     assert browser.view["total"] == 1
     browser.state = {"query": "nowhere"}
     assert browser.view["runs"] == []
-    with pytest.raises(ConfigError, match="There is no .*missing"):
+    with pytest.raises(ConfigError, match=r"There is no .*missing"):
         trace("missing")
     with pytest.raises(ConfigError, match="takes an agent"):
         trace(Clerk)
@@ -227,6 +231,17 @@ def test_a_file_cut_anywhere_opens_up_to_its_last_whole_span():
         assert index.view({})["runs"][0]["spans"] == 4
 
     check()
+
+
+async def test_a_file_written_over_with_a_longer_one_is_read_anew():
+    await clerk("short").ask("x")
+    write_trace("t.jsonl", everything())
+    index = StoredIndex("t.jsonl")
+    store.clear()
+    await clerk(py("1"), "long").ask("y")
+    write_trace("t.jsonl", everything())
+    view = index.view({})
+    assert ([run["spans"] for run in view["runs"]], view["notes"]) == ([4], [])
 
 
 def test_a_killed_process_leaves_its_run_so_far():
@@ -331,9 +346,19 @@ def test_a_ten_step_cell_is_small_and_browsable_when_saved(kernel, endpoint):
     )
 
 
-async def test_what_a_cell_keeps_has_a_fixed_size():
-    from nooa_nb.traces.embedded import MAX_PACKED, pack
+async def test_a_cell_keeps_nothing_of_earlier_cells():
+    agent = clerk("Salaries are 900.", py("1"), "Hello.")
+    await agent.ask("private")
+    await agent.ask("public")
+    assert "Salaries" in str(agent.llm.requests[-1])
+    packed = pack(spans_of(store.spans()[-1].trace_id))
+    kept = zlib.decompress(base64.b64decode(packed["lines"]))
+    assert b"public" in kept
+    assert b"Salaries" not in kept
+    assert b"private" not in kept
 
+
+async def test_what_a_cell_keeps_has_a_fixed_size():
     noisy = [
         py(f"import random\nprint(random.Random({n}).randbytes(3000).hex())") for n in range(19)
     ]

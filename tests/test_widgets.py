@@ -71,6 +71,9 @@ def test_results_show_as_cards_and_stay_plain(kernel, endpoint):
     assert "1 × Ticket" in kernel.run("found = Support().triage()\nfound").outputs[-1]["text/html"]
     assert kernel.value("type(found) is list and type(found[0]) is Ticket")
     assert kernel.run("[1, 2]").html == ""
+    assert (
+        kernel.run("class Own(dict):\n    def _repr_html_(self): return 'own'\nOwn()").html == "own"
+    )
     assert ">Ticket</div>" in kernel.run("%%agent -> ticket: Ticket\nMake one.").html
 
 

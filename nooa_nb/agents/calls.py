@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from nooa_nb.agents.agent import Agent
 
 MAX_ARGUMENT_CHARACTERS = 4_000_000
+# An agent and the text of its fields, while a batch whose rows cannot change them runs.
+steady_fields: ContextVar[tuple[object, str] | None] = ContextVar("steady_fields", default=None)
 
 
 @dataclass(eq=False, repr=False)
@@ -88,6 +91,8 @@ def system_prompt(
 def fields_of(agent: "Agent | None") -> str:
     if agent is None:
         return ""
+    if (steady := steady_fields.get()) and steady[0] is agent:
+        return steady[1]
     learn_secrets(vars(agent))
     fields = {name: member for name, member in members(agent).items() if not is_function(member)}
     return f"Fields of self:\n{api(agent, fields)}" if fields else ""

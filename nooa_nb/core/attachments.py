@@ -36,6 +36,6 @@ def as_taken_by(model: Model, event: E) -> E:
     kept = tuple(media for media in event.media if media.kind in kinds)
     notices = [not_taken(media, model) for media in event.media if media.kind not in kinds]
     if isinstance(event, Task):
-        return replace(event, media=kept, prompt="\n".join([event.prompt, *notices]))  # type: ignore[return-value]
+        return replace(event, media=kept, prompt="\n".join([event.prompt, *notices]))
     shown = None if event.shown is None else "\n".join([event.shown, *notices]).strip("\n")
-    return replace(event, media=kept, text="\n".join([event.text, *notices]), shown=shown)  # type: ignore[return-value]
+    return replace(event, media=kept, text="\n".join([event.text, *notices]), shown=shown)

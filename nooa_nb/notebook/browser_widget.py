@@ -21,13 +21,15 @@ _FOLLOW_SECONDS = 0.5
 _following: "deque[TraceBrowser]" = deque(maxlen=3)
 
 
-class TraceBrowser(anywidget.AnyWidget):
+class TraceBrowser(anywidget.AnyWidget):  # type: ignore[misc]
     _esm = (STATIC / "browser.js").read_text(encoding="utf-8")
     _css = (STATIC / "browser.css").read_text(encoding="utf-8")
 
     state = traitlets.Dict().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
-    details = traitlets.List().tag(sync=True)  # apart, so that media is sent only when it changes
+    details: Any = traitlets.List().tag(
+        sync=True
+    )  # apart, so that media is sent only when it changes
 
     def __init__(self, index: Index) -> None:
         self._index = index

@@ -45,7 +45,9 @@ def show_as_cards(value: Any, shell: Any) -> None:
                 formatter.for_type(each, _formatted)
 
 
-def _formatted(value: Any) -> str | None:
+def _formatted(value: Any) -> Any:
+    if hasattr(type(value), "_repr_html_"):  # IPython also sends subclasses here, ahead of that
+        return value._repr_html_()
     is_result = running_step() is None and _holds(value, lambda item: type(item) in _result_types)
     return markup.bundle([shown])["text/html"] if is_result and (shown := card(value)) else None
 

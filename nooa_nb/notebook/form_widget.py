@@ -16,7 +16,8 @@ from nooa_nb.core.errors import ConfigError, NooaError
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import learn_secrets, mask, mask_data
 from nooa_nb.core.spans import Span
-from nooa_nb.core.user import nobody_to_ask
+from nooa_nb.core.stop import on_main_thread
+from nooa_nb.core.user import kernel, nobody_to_ask
 from nooa_nb.execution.displays import media_of, rich_bundle
 from nooa_nb.execution.python_tool import describe_result
 from nooa_nb.notebook import markup
@@ -42,11 +43,13 @@ class Form:
         self.inputs = {each.parameter.name: each.widget for each in self._inputs}
         self.result: Any = None
         self.button = widgets.Button(description="Run", button_style="primary", icon="play")
-        self.button.on_click(lambda _: self._run())
+        self.button.on_click(self._clicked)
         about = mask(inspect.getdoc(function) or "").partition("\n")[0]
         heading = widgets.HTML(f"<b>{escape(self._name)}</b>&ensp;{escape(about)}")
         rows = [_row(name, widget) for name, widget in self.inputs.items()]
-        self.widget = widgets.VBox([heading, *rows, _row("", self.button)])
+        self.widget = widgets.VBox(
+            [heading, *rows, _row("", self.button)], layout={"margin": "0 0 10px"}
+        )
 
     def __repr__(self) -> str:
         return f"form({self._name})"
@@ -58,10 +61,18 @@ class Form:
     def _show(self, pieces: list[Piece]) -> None:
         publish(markup.bundle(pieces), display_id=self._display_id, update=True)
 
+    def _clicked(self, _: object) -> None:
+        if self.button.disabled:
+            return
+        self.button.disabled, self.result = True, None
+        if on_main_thread() or not kernel():
+            self._run()
+        else:  # ipykernel 7 gives clicks a thread of their own, which Stop does not reach
+            kernel().io_loop.add_callback(self._run)
+
     def _run(self) -> None:
         runs: list[Run] = []
         span: Span | None = None
-        self.button.disabled, self.result = True, None
         collecting, unattended = collected_runs.set(runs), nobody_to_ask.set(True)
         try:
             values = {each.parameter.name: each.value() for each in self._inputs}

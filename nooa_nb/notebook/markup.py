@@ -1,5 +1,6 @@
 """Pieces of a run as static HTML, each with its plain-text twin. All text is escaped here."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from html import escape
@@ -12,6 +13,8 @@ _PRE = "margin:0;white-space:pre-wrap;overflow-wrap:anywhere;background:none;bor
 _CODE = "margin:4px 0;padding:6px 10px;border-radius:4px;background:#8881"
 _OUTPUT = "margin:4px 0;padding:2px 10px;max-height:24em;overflow:auto;border-left:2px solid "
 _FAINT = "margin:4px 0;opacity:.65;font-size:.9em"
+# Tags around names, punctuation and spaces would be most of a saved cell.
+_UNCOLORED = re.compile(r'<span class="(?:n|nn|p|w)">([^<]*)</span>')
 _LONGEST_HIGHLIGHTED = 5_000
 
 
@@ -78,4 +81,5 @@ def _highlight(source: str) -> str:
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers.python import PythonLexer
 
-    return str(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True))).rstrip("\n")
+    html = str(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True))).rstrip("\n")
+    return _UNCOLORED.sub(r"\1", html)

@@ -48,7 +48,7 @@ def steps_of(run: Json, children: list[Json]) -> list[Json]:
             {"source": source, "message": message, "timestamp": time, "extra": extra, **more}
         )
 
-    sent = next((c["detail"]["request"] for c in children if "request" in c["detail"]), {})
+    sent: Json = next((c["detail"]["request"] for c in children if "request" in c["detail"]), {})
     for message in sent.get("messages", ())[:1]:
         if message["role"] == "system":
             add("system", str(message["content"]), run["start"])

@@ -85,7 +85,7 @@ class _Atif:
         return f"enable_atif({str(self._folder)!r})"
 
     def export(self, records: list[Json]) -> None:
-        new_steps = defaultdict(list)
+        new_steps: dict[tuple[str, str], list[Json]] = defaultdict(list)
         for record in records:
             children = sorted(self._children.pop(record["id"], ()), key=lambda c: c["start"])
             if record["kind"] == "run":

@@ -20,7 +20,7 @@ _CUTS = ((20_000, 200, 400), (2_000, 40, 400), (500, 4, 200), (150, 1, 60), (40,
 
 
 def pack(records: list[Json]) -> Json:
-    records = sorted(records, key=lambda record: record["start"])
+    records = list(_without_history(sorted(records, key=lambda record: record["start"])))
     for characters, messages, spans in _CUTS:
         kept = (_cut(record, characters, messages) for record in records[:spans])
         lines = b"".join(LineWriter().lines(kept))
@@ -63,9 +63,34 @@ def _cut(record: Json, characters: int, messages: int) -> Json:
             return {key: clipped(item) for key, item in value.items()}
         return [clipped(item) for item in value] if isinstance(value, list) else value
 
-    detail = record["detail"]
-    if request := detail.get("request"):
-        sent = request.get("messages", [])
-        if (left_out := len(sent) - messages) > 0:
-            detail = detail | {"request": {"messages": sent[left_out:], "left_out": left_out}}
-    return record | {"detail": clipped(detail)}
+    kept = _without_messages(record, 0, -messages or None)
+    return kept | {"detail": clipped(kept["detail"])}
+
+
+def _without_history(records: list[Json]) -> Iterator[Json]:
+    """Earlier turns belong to other cells: clearing one of those must take its words with it."""
+    tasks = {}
+    for record in records:
+        for event in record["detail"]["events"]:
+            if "task" in event:
+                tasks[record["id"]] = event["task"].get("text", "")
+        sent = record["detail"].get("request", {}).get("messages", [])
+        task = tasks.get(record["parent"], "")
+        own = [n for n, each in enumerate(sent) if each["role"] == "user" and task in _words(each)]
+        has_system = bool(sent) and sent[0]["role"] == "system"
+        yield _without_messages(record, int(has_system), own[-1] if own else None)
+
+
+def _words(message: Json) -> str:
+    content = message["content"]
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+
+
+def _without_messages(record: Json, start: int, end: int | None) -> Json:
+    request = record["detail"].get("request", {})
+    if not (left_out := len(request.get("messages", [])[start:end])):
+        return record
+    kept = list(request["messages"])
+    del kept[start:end]
+    request = request | {"messages": kept, "left_out": request.get("left_out", 0) + left_out}
+    return record | {"detail": record["detail"] | {"request": request}}

@@ -128,7 +128,10 @@ class Index:
     def _pane(self, trace: Trace, pane: Json, wanted: "_Filter | None") -> Json:
         limit = int(pane.get("limit") or ROWS_AT_FIRST)
         rows = list(islice(trace.rows(wanted, set(pane.get("closed") or ())), limit + 1))
-        first = next((row for row in rows if row["hit"]), trace.children[None][0])
+        telling = (
+            r for r in rows if (r["hit"] if wanted else r["kind"] != "method" or "error" in r)
+        )
+        first = next(telling, trace.children[None][0])
         span = trace.spans.get(pane.get("span", "")) or trace.spans[first["id"]]
         return {
             "run": trace.summary,

@@ -52,11 +52,20 @@ class _File:
     unpacked: bytes | None = None
     stamp: tuple[int, int, int] = (0, 0, 0)
     offset: int = 0
+    last_line: bytes = b""
     skipped: int = 0
     parts: dict[bytes, int] = field(default_factory=dict)
 
     def open(self) -> BinaryIO:
         return self.path.open("rb") if self.unpacked is None else io.BytesIO(self.unpacked)
+
+    def has_only_grown(self) -> bool:
+        try:
+            with self.open() as file:
+                file.seek(self.offset - len(self.last_line))
+                return file.read(len(self.last_line)) == self.last_line
+        except OSError:
+            return False
 
     def new_spans(self) -> Iterator[Json]:
         with self.open() as file:
@@ -64,7 +73,7 @@ class _File:
             for line in file:
                 at, is_whole = self.offset, line[-1] == 10
                 if is_whole:  # any other is still being written, or was cut
-                    self.offset += len(line)
+                    self.offset, self.last_line = at + len(line), line
                 try:
                     if line.startswith(PART):
                         self.parts[line[_KEY]] = at
@@ -180,7 +189,7 @@ class StoredIndex(Index):
 def _was_replaced(file: _File, stamp: tuple[int, int, int] | None) -> bool:
     if stamp is None or stamp == file.stamp:
         return stamp is None
-    has_grown = stamp[0] == file.stamp[0] and stamp[1] > file.stamp[1]
+    has_grown = stamp[0] == file.stamp[0] and stamp[1] > file.stamp[1] and file.has_only_grown()
     return not has_grown or file.path.suffix.lower() == ".ipynb"
 
 

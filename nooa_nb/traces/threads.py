@@ -12,7 +12,8 @@ from nooa_nb.core.spans import Span, current_span
 @functools.cache
 def carry_spans_into_threads() -> None:
     """From the first call of a plain method on. Outside a span, threads are as they were."""
-    submit, start = ThreadPoolExecutor.submit, threading.Thread.start
+    submit: Any = ThreadPoolExecutor.submit
+    start = threading.Thread.start
 
     @functools.wraps(submit)
     def submitting(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -27,7 +28,7 @@ def carry_spans_into_threads() -> None:
             thread.run = functools.partial(_under, span, thread.run)
         start(thread)
 
-    ThreadPoolExecutor.submit = submitting  # type: ignore[method-assign,assignment]
+    ThreadPoolExecutor.submit = submitting  # type: ignore[method-assign]
     threading.Thread.start = starting  # type: ignore[method-assign,assignment]
 
 

@@ -128,7 +128,7 @@ function request({ messages = [], left_out: leftOut, ...settings }, query) {
     h("span.faint", {}, Object.keys(settings).join(", "))), text(settings, query, "code"));
   return section(
     `Sent: ${count(messages.length + (leftOut || 0), "message")}`,
-    leftOut && h(".faint", {}, `The first ${number(leftOut)} were not saved in the notebook.`),
+    leftOut && h(".faint", {}, `Not saved with this cell: ${count(leftOut, "earlier message")}.`),
     messages.map((each, index) => message(each, index === messages.length - 1, query)),
     Object.keys(settings).length && rest,
   );
@@ -156,6 +156,7 @@ function detail(span, query) {
   const isInOutput = span.events.some((each) => each.result?.text?.includes(span.error));
   return [
     h(".heading", {}, badge(span), h("b", {}, span.name), h("span.faint", {}, facts(duration(span), used))),
+    span.kind === "method" && h(".faint", {}, "Plain Python. Its arguments and result are not recorded."),
     span.call && call(span.call, query),
     !isInOutput && section("Error", text(span.error, query, "failure")),
     span.events.map((each) => event(each, query, span.error)),
