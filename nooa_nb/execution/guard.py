@@ -32,7 +32,7 @@ _PROBES = re.compile(
     r"lscpu(?: --parse=core)?|cat /proc/cpuinfo|uname -\w|sysctl -n [\w.]+|(?:/sbin/)?ldconfig -p"
     r"|nproc|file -b \S+|fc-list --(?:help|format=\S+)|wmic CPU Get NumberOfCores /Format:csv"
 )
-_SHELL_LINES = re.compile(r"IPython.(?:utils._process|core.magics.script)")
+_SHELL_LINES = re.compile(r"IPython.utils._process")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_APPEND | os.O_CREAT
 
 

@@ -106,6 +106,9 @@ def _magic(step: Step, function: Any, args: tuple[Any, ...], kwargs: dict[str, A
         require(step, "kernel", f"run `%{name} {text}`")
     elif name in _SHELL_MAGICS:
         check_shell_line(step, f"{name} {text}")
+        if name in ("bash", "sh", "script"):  # another thread starts their interpreter
+            interpreter = f"{name} {args[1]}".removeprefix("script ").strip()
+            step.answers["process", f"run `{interpreter}`"] = True
     elif name == "sql":
         check_sql(step, text)
     elif name in _CODE_MAGICS:

@@ -18,7 +18,7 @@ _KEYS = (
     "model_name", "api_base", "api_key_env", "max_tokens", "context_window", "temperature",
     "client_type", "media_inputs", "tool_call_mode", "route", "max_retries", "timeout", "top_p",
     "reasoning_effort", "extra_body", "input_price", "cached_input_price", "output_price",
-    "cache_markers", "connect_timeout", "idle_timeout", "longest_backoff", "always_stream",
+    "cache_markers", "cache_ttl", "connect_timeout", "idle_timeout", "longest_backoff", "always_stream",
 )  # fmt: skip
 _NUMBERS = ("max_tokens", "temperature", "top_p")
 

@@ -15,21 +15,22 @@ def needs_markers(settings: ModelSettings) -> bool:
     return "claude" in settings.model.lower() and not ignored
 
 
-def with_markers(messages: list[Json], goes_on: bool) -> list[Json]:
+def with_markers(messages: list[Json], goes_on: bool, ttl: str | None) -> list[Json]:
     """Mark the system prompt and, if another request will start with these messages, the last.
 
     Writing to the cache costs extra, so a question that is asked once is left unmarked.
     """
+    marker = {"type": "ephemeral", **({"ttl": ttl} if ttl else {})}
     return [
-        _marked(message)
+        _marked(message, marker)
         if message["role"] == "system" or (goes_on and message is messages[-1])
         else message
         for message in messages
     ]
 
 
-def _marked(message: Json) -> Json:
+def _marked(message: Json, marker: Json) -> Json:
     if not (content := message["content"]):
         return message
     *parts, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    return {**message, "content": [*parts, {**last, "cache_control": {"type": "ephemeral"}}]}
+    return {**message, "content": [*parts, {**last, "cache_control": marker}]}

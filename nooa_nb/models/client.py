@@ -124,7 +124,9 @@ class LLMClient:
             actions = self._text_actions(request)
             body = self.body(request, listener is not None or self.settings.always_stream)
             if marked := self._marks_cache:
-                body["messages"] = with_markers(body["messages"], goes_on=bool(request.tools))
+                body["messages"] = with_markers(
+                    body["messages"], bool(request.tools), self.settings.cache_ttl
+                )
             try:
                 reply = await self._exchange(body, listener)
                 return actions.parse(reply, request.tools) if actions else reply
@@ -151,7 +153,10 @@ class LLMClient:
 
     @cached_property
     def _prices(self) -> Json:
-        return self.settings.prices or self.listing
+        prices, write = self.settings.prices or self.listing, "cache_creation_input_token_cost"
+        if self.settings.cache_ttl == "1h" and f"{write}_above_1hr" in prices:
+            return {**prices, write: prices[f"{write}_above_1hr"]}
+        return prices
 
     def _do_without(self, error: ModelError, body: Json, request: Request) -> bool:
         """Learn from a refusal of something that we added. One of the user's settings stands."""

@@ -12,6 +12,7 @@ OnChunk: TypeAlias = Callable[[Json], None]
 _CHOICES = {
     "client_type": ("completion", "responses", "decision"),
     "tool_call_mode": ("native", "text"),
+    "cache_ttl": (None, "5m", "1h"),
     "route": (None, "direct", "litellm"),
 }
 MEDIA_KINDS = ("image", "audio", "video", "pdf")
@@ -46,6 +47,7 @@ class ModelSettings:
     cached_input_price: float | None = None
     output_price: float | None = None
     cache_markers: bool | None = None
+    cache_ttl: str | None = None
     params: Json = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Any, Self
 
 from nooa_nb.agents.runs import standing_interceptors
+from nooa_nb.core.errors import NooaError
 from nooa_nb.core.events import ToolCall, ToolResult
 from nooa_nb.core.protocols import Interceptor
 from nooa_nb.core.run import Run
 from nooa_nb.core.user import ask
 from nooa_nb.execution.approval import approval_policy
-from nooa_nb.execution.hiding import own_attributes
 from nooa_nb.execution.python_tool import PythonTool
 from nooa_nb.execution.step import Effects
 from nooa_nb.execution.undo.checkpoint import Checkpoint
@@ -45,7 +46,8 @@ class Watcher(Interceptor):
         if not self._is_within(run) or tool is None:
             return await proceed(call)
         if not isinstance(tool, PythonTool) or not isinstance(code, str):
-            self.checkpoint.reach([(call.name, own_attributes(tool).get("implementation"))])
+            with suppress(NooaError):  # a binding that cannot load fails in the call itself
+                self.checkpoint.reach([(call.name, getattr(tool, "implementation", None))])
             if run is self._run and not isinstance(tool, PythonTool):
                 self._script.other_tools.append(call.name)
             return await proceed(call)
