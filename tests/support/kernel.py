@@ -76,11 +76,16 @@ class Kernel:
                 continue
             if message["parent_header"].get("msg_id") == request["header"]["msg_id"]:
                 if message["content"].get("execution_state") == "idle":
-                    ran.payload = self.client.get_shell_msg(timeout=30)["content"].get(
-                        "payload", []
-                    )
+                    ran.payload = self._reply_to(request).get("payload", [])
                     return ran
                 _take(ran, places, message["msg_type"], message["content"])
+
+    def _reply_to(self, request):
+        """A slow start leaves spare replies on the channel."""
+        while True:
+            reply = self.client.get_shell_msg(timeout=30)
+            if reply["parent_header"].get("msg_id") == request["header"]["msg_id"]:
+                return reply["content"]
 
 
 def _take(ran, places, kind, content):
