@@ -196,8 +196,9 @@ async def test_a_contained_kernel_has_no_network_and_one_folder(endpoint, tmp_pa
     assert Path("work/made.txt").read_text() == "inside"
 
     set_approval("allow")  # without the walls, the same tries succeed
-    uncontained = solver(isolated, f"import os; os.chdir({str(tmp_path)!r})\n{TRIES}")
+    uncontained = solver(isolated, TRIES)
     assert await uncontained.solve(data) == [False] * 5
+    assert Path("made.txt").exists()
 
 
 async def test_what_cannot_be_had_is_refused_before_the_model_is_asked(monkeypatch, tmp_path):

@@ -24,6 +24,7 @@ from support.kernel import Kernel
 
 from nooa_nb import (
     Agent,
+    AgentConfig,
     Context,
     FakeLLMClient,
     SerializationError,
@@ -203,6 +204,15 @@ def test_history_lives_in_the_file_and_a_restore_loses_none_of_it():
     assert before.automatic
     storage.restore_snapshot(before.id, again)
     assert list(Clerk(storage=storage).events) == list(agent.events)
+
+
+def test_a_configured_agent_is_kept_under_its_name():
+    storage = SQLiteStorageManager("a.db")
+    agent = Agent(config=AgentConfig(name="calc"), llm=FakeLLMClient(["5"]), storage=storage)
+    agent.run("2+3?")
+    storage.save_snapshot(agent, strict=True)
+    assert prompts(Agent(config=AgentConfig(name="calc"), storage=storage)) == ["2+3?"]
+    assert prompts(Agent(config=AgentConfig(name="other"), storage=storage)) == []
 
 
 def test_what_is_deleted_leaves_the_file():

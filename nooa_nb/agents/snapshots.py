@@ -111,7 +111,10 @@ def _block_label(name: str) -> str:
 
 
 def _fields(agent: Agent) -> dict[str, Any]:
-    return {name: value for name, value in vars(agent).items() if _is_field(name)}
+    fields = {name: value for name, value in vars(agent).items() if _is_field(name)}
+    if agent._configured and fields.get("config") is agent._configured.config:
+        del fields["config"]  # its definition, as a class is to other agents
+    return fields
 
 
 def _is_field(name: str) -> bool:

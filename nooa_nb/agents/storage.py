@@ -145,8 +145,8 @@ class SQLiteStorageManager:
         return snapshot_id
 
     def _name_of(self, agent: Agent) -> str:
-        configured = getattr(getattr(agent, "_config", None), "name", None)
-        return self._name or (configured if isinstance(configured, str) else type(agent).__name__)
+        configured = agent._configured
+        return self._name or (configured.config.name if configured else type(agent).__name__)
 
     def _not_found(self, snapshot_id: str) -> SnapshotNotFoundError:
         return SnapshotNotFoundError(

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _START_SECONDS = 120
 _GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.05
+_LONGEST_SOCKET_FOLDER = 90
 
 
 class _Manager(AsyncKernelManager):
@@ -55,6 +56,12 @@ class KernelProcess:
         self._watcher: asyncio.Task[None] | None = None
         self._scratch: Path | None = None
         self._closing = asyncio.Lock()
+
+    @property
+    def folder(self) -> Path:
+        """Where code works. By default it follows this process, as code that ran here would."""
+        private = self._scratch / "work" if self.settings.contain and self._scratch else None
+        return self.settings.folder or private or Path.cwd()
 
     async def is_ready(self) -> bool:
         if halting := self.halting:
@@ -88,18 +95,22 @@ class KernelProcess:
         scratch = self._scratch = Path(tempfile.mkdtemp(prefix="nooa_nb"))
         manager = _Manager(kernel_name=settings.name, connection_file=str(scratch / "kernel.json"))
         try:
-            language = manager.kernel_spec.language if manager.kernel_spec else ""
+            spec: Any = manager.kernel_spec
         except NoSuchKernel:
             known = ", ".join(KernelSpecManager().find_kernel_specs())
             raise ConfigError(
                 f"There is no kernel {settings.name!r}. Use one of: {known}."
             ) from None
-        if language.lower() != "python":
-            raise ConfigError(f"The kernel {settings.name} runs {language}. Name a Python kernel.")
-        folder = settings.folder or (scratch / "work" if settings.contain else Path.cwd())
-        folder.mkdir(parents=True, exist_ok=True)
-        if settings.contain:  # with no network, not even the loopback is shared
+        if spec.language.lower() != "python":
+            raise ConfigError(
+                f"The kernel {settings.name} runs {spec.language}. Name a Python kernel."
+            )
+        (folder := self.folder).mkdir(parents=True, exist_ok=True)
+        # Another process can take a port before the kernel binds it, but a container needs ports.
+        is_direct = os.name == "posix" and Path(spec.argv[0]).name.startswith("python")
+        if settings.contain or (is_direct and len(str(scratch)) < _LONGEST_SOCKET_FOLDER):
             manager.transport, manager.ip = "ipc", str(scratch / "socket")
+        if settings.contain:
             manager.wrap = lambda command: contained(command, scratch, folder, settings.readable)
         self._manager = manager
         await manager.start_kernel(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import enum
 import json
+import os
 import pprint
 import pydoc
 import sys
@@ -74,6 +75,10 @@ def receive() -> None:
         _classes[name] = _stand_in(name, members)
     names = shell.user_ns
     names.update(_classes, return_result=return_result)
+    if given["is_own"]:  # IPython's would shut the kernel down after the step
+        names.update(exit=sys.exit, quit=sys.exit)
+        with contextlib.suppress(OSError):  # a container may lack it
+            os.chdir(given["folder"])
     for name, packed in given["variables"].items():
         names[name] = _Arrivals().decode(json.loads(packed))
     libraries = {"pd": "pandas", "np": "numpy", "pl": "polars", "asyncio": "asyncio"}
@@ -126,7 +131,9 @@ def _given() -> Any:
 def _begin_step(*_: Any) -> None:
     global _step
     if (_given() or {}).get("guarded"):  # in a joined kernel, other people's cells are not
-        _step = types.SimpleNamespace(effects=_effects, answers={}, thread=threading.get_ident())
+        _step = types.SimpleNamespace(
+            effects=_effects, answers={}, thread=threading.get_ident(), process=os.getpid()
+        )
 
 
 def _end_step(*_: Any) -> None:

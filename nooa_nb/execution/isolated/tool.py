@@ -31,6 +31,9 @@ from nooa_nb.execution.step import Step
 from nooa_nb.prompts import prompt
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_OWN_CELL = re.compile(
+    r"Cell\b|Input In|ipython-input-|ipykernel_\d"
+)  # as IPython versions name one
 _SETUP_SECONDS = 120
 _RECEIVE = "__import__('sys').modules['_nooa_nb'].receive()"
 _INSTALL = """exec('''
@@ -94,7 +97,7 @@ class IsolatedTool(PythonTool, Interceptor):
             }
             fresh = self._fresh and is_own and not start
             task = {"variables": new, "classes": self._classes, "fresh": fresh, "is_own": is_own}
-            await self._call(_RECEIVE, task)
+            await self._call(_RECEIVE, {**task, "folder": str(process.folder)})
         except BaseException:
             process.halting = submit(process.close())
             raise
@@ -180,7 +183,7 @@ class IsolatedTool(PythonTool, Interceptor):
                 raise _KernelDiedError(await in_background(process.why_it_died()))
             if reply is None and step.overdue:
                 raise TimeoutError
-        return reply
+        return dict(reply)
 
     def _conclude(self, step: Step, reply: Json) -> str:
         for payload in reply.get("payload", ()):
@@ -193,7 +196,7 @@ class IsolatedTool(PythonTool, Interceptor):
         if reply["status"] == "ok":
             return ""
         lines = reply.get("traceback") or [f"{reply.get('ename')}: {reply.get('evalue')}"]
-        own_code = [line for line in lines[:-1] if "Cell" in line or "Input In" in line]
+        own_code = [line for line in lines[:-1] if _OWN_CELL.search(_COLOUR.sub("", line))]
         return keep_ends(_COLOUR.sub("", "\n".join([*own_code[-3:], lines[-1]])), 1500)
 
 

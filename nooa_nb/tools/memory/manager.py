@@ -1,5 +1,6 @@
 """Remembering, recalling into the prompt, merging and forgetting."""
 
+import re
 import uuid
 import weakref
 from collections import defaultdict
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 MAX_CHARACTERS = 10_000
 _LONGEST_IN_PROMPT = 1_000
+_TEXT_VARIABLE = re.compile(r"^\w+: str\b.*? = (.+)", re.MULTILINE)
 
 
 class MemoryManager(Interceptor):
@@ -198,8 +200,8 @@ class MemoryManager(Interceptor):
         return await proceed(replace(request, events=events))
 
     def _for_prompt(self, task: Task) -> str:
-        """A method's arguments are in the task's context, or at the end of a long prompt."""
-        most, cues = self.config.in_prompt, (task.prompt, task.context)
+        """A method's text arguments are in the task's context, or at the end of a long prompt."""
+        most, cues = self.config.in_prompt, (task.prompt, *_TEXT_VARIABLE.findall(task.context)[:3])
         short = (cue if len(cue) < 800 else f"{cue[:400]} {cue[-400:]}" for cue in map(mask, cues))
         by_rank = zip_longest(*(self.recall(cue, most) for cue in short))
         found = list({m.id: m for rank in by_rank for m in rank if m}.values())[:most]
