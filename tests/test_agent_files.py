@@ -111,7 +111,8 @@ WRONG = {
     "context: !!python/object/apply:os.getcwd []": "could not determine a constructor",
     LAUGHS: "Use fewer aliases",
     DOUBLING + "description: ${variables.v15}": "expand too far",
-    "context: " + "[" * 100_000: "nested over 100 deep",
+    "context: " + "[" * 100_000: " nest",
+    "context: " + "[" * 200 + "]" * 200: "nested over 100 deep",
     "#" * 2_000_001: "over the limit of 2,000,000 bytes",
 }
 

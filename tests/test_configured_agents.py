@@ -286,6 +286,15 @@ def test_a_class_agent_calls_tools_and_active_skills_as_functions(skill):
     assert ("Tidies" in before, "Tidies" in after, "blanks" in after) == (False, True, False)
 
 
+def test_what_a_tool_prints_reaches_the_code_that_called_it():
+    class Clerk(Agent):
+        def work(self) -> str: ...
+
+    llm = FakeLLMClient([py("self.loud()"), "ok"])
+    Clerk(llm=llm, tools=[Tool("loud", "", {}, lambda: print("from the tool"))]).work()
+    assert last_message(llm.requests) == "from the tool"
+
+
 def test_a_users_own_run_wins_and_the_agents_own_members_stay_hidden():
     class Runs:
         def run(self) -> int:

@@ -15,18 +15,19 @@ from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.calls import system_prompt
 from nooa_nb.agents.config import AgentConfig, prompt_parts
 from nooa_nb.agents.config_entries import HOOK_LISTS
+from nooa_nb.agents.endings import LIMIT_NOTE as LIMIT_NOTE
+from nooa_nb.agents.endings import Ending
 from nooa_nb.agents.handlers import Handlers
 from nooa_nb.agents.runs import execute
 from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.background import in_background
-from nooa_nb.core.errors import ConfigError, StepLimitError, ValidationError
-from nooa_nb.core.events import Json, Reply, Task, ToolCall, ToolResult
+from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.events import Json, Task, ToolCall, ToolResult
 from nooa_nb.core.options import located, nearest
 from nooa_nb.core.protocols import Interceptor, Model
 from nooa_nb.core.results import ResultType, result_type
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import learn_secrets
-from nooa_nb.core.text import keep_ends
 from nooa_nb.execution.hiding import visible_members
 from nooa_nb.middleware.chain import Chain, condenser_in
 from nooa_nb.middleware.prompt_values import environment_values, is_template, render
@@ -38,14 +39,13 @@ from nooa_nb.prompts import prompt
 from nooa_nb.tools import session
 from nooa_nb.tools.mcp_connection import MCPError
 from nooa_nb.tools.mcp_tools import ServerTools
-from nooa_nb.tools.outputs import FOR_USER, MAX_OUTPUT, Outcome, as_json, as_text, for_model
+from nooa_nb.tools.outputs import Outcome
 from nooa_nb.tools.sandbox import Sandbox, ToolError, current_sandbox
 from nooa_nb.tools.skills import Skill
 from nooa_nb.tools.state import AgentState, ToolContext, current_context, holding
 from nooa_nb.tools.tool import Tool
 from nooa_nb.tools.toolbox import Toolbox, tools_from
 
-LIMIT_NOTE = "[Note: Maximum iteration limit reached]"
 _SUB_AGENT_SECONDS = 7 * 24 * 3600  # its own limits end it long before
 
 
@@ -147,7 +147,7 @@ class Configured:
         approve = approve or current_context.get().approve
         context = ToolContext(state, self.toolbox, config.timeout, approve)
         chain = Chain(middlewares, state)
-        ending = _Ending(config, result, chain)
+        ending = Ending(config, result, chain)
         tracing = [Tracing(tracers)] if (tracers := config.tracers or self.tracers) else []
         wants = "" if result.takes_text else prompt("predict_json", schema=result.schema_text)
         run = Run(
@@ -165,7 +165,7 @@ class Configured:
                 _Setting(self, context, sandbox, tools, skills, ending),
                 *tracing,
                 chain,
-                _Limit(ending),
+                ending,
             ],
         )
         run.tools = self.toolbox.offered  # type: ignore[assignment]
@@ -250,41 +250,6 @@ class Configured:
         )
 
 
-class _Ending:
-    """The ways for a run to end besides an answer in words: a stop tool, a question, the limit."""
-
-    def __init__(self, config: AgentConfig, result: ResultType, chain: Chain) -> None:
-        self.config, self.result, self.chain = config, result, chain
-        self.conclude = result.from_text if result.takes_text else result.from_json
-
-    def after_call(self, run: Run, call: ToolCall, done: Outcome) -> ToolResult:
-        tool, text = run.tools.get(done.name), None
-        if done.failed or run.finished or not isinstance(tool, Tool):
-            return done.plain()
-        if tool.implementation is session.ask_user and self.result.takes_text:
-            text = as_text(for_model(done.output))
-        elif done.name in self.config.stop_tools:
-            if done.name == "complete_task" or tool.implementation is session.complete_task:
-                text = as_text(call.arguments.get("result", ""))
-            else:
-                kept = {key: value for key, value in done.output.items() if key != FOR_USER}
-                text = as_json(kept["result"] if kept.keys() == {"result"} else kept)
-        if text is not None:
-            try:
-                run.finish(self.conclude(text), keep_ends(text, MAX_OUTPUT))
-            except ValidationError as error:
-                return replace(done.plain(), text=str(error), failed=True)
-            self.chain.stop_reason = "stop_tool_triggered"
-        return done.plain()
-
-    def at_limit(self, run: Run) -> None:
-        said = [
-            event.text for event in run.events if isinstance(event, Reply) and event.text.strip()
-        ]
-        run.finish(text := paragraphs(*said[-1:], LIMIT_NOTE), text)
-        self.chain.stop_reason = "max_iterations_reached"
-
-
 class _Setting(Interceptor):
     """Outermost: connects the servers, tells tools where they are, and sees each final result."""
 
@@ -295,7 +260,7 @@ class _Setting(Interceptor):
         sandbox: Sandbox,
         tools: list[Tool],
         skills: list[Skill],
-        ending: _Ending,
+        ending: Ending,
     ) -> None:
         self._configured, self._context, self._sandbox = configured, context, sandbox
         self._tools, self._skills, self._ending = tools, skills, ending
@@ -313,18 +278,3 @@ class _Setting(Interceptor):
     ) -> ToolResult:
         result = await proceed(call)
         return self._ending.after_call(run, call, result) if isinstance(result, Outcome) else result
-
-
-class _Limit(Interceptor):
-    """Inside the middleware, so that `after_agent` sees this ending too."""
-
-    def __init__(self, ending: _Ending) -> None:
-        self._ending = ending
-
-    async def around_run(self, run: Run, proceed: Callable[[], Awaitable[None]]) -> None:
-        try:
-            await proceed()
-        except StepLimitError:
-            if not self._ending.result.takes_text:
-                raise
-            self._ending.at_limit(run)

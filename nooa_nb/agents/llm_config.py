@@ -35,7 +35,7 @@ class LLMConfig(Options):
     stream: bool = False
     debug: bool = False
     max_retries: int = Field(default=3, ge=0)
-    cache_control_ttl: str | None = None
+    cache_control_ttl: Literal["5m", "1h"] | None = None
     stream_idle_timeout_ms: float | None = Field(default=None, gt=0)
     connect_timeout_ms: float | None = Field(default=None, gt=0)
     tool_streaming: bool = True
@@ -96,5 +96,6 @@ class LLMConfig(Options):
             "idle_timeout": self.stream_idle_timeout_ms and self.stream_idle_timeout_ms / 1000,
             "context_window": self.context_window,
             "media_inputs": self.media_inputs,
+            "cache_ttl": self.cache_control_ttl,
         }
         return {name: value for name, value in given.items() if value is not None}

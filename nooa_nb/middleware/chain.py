@@ -144,11 +144,12 @@ class Chain(Interceptor):
     ) -> ToolResult:
         if not any(self._hooks[name] for name in ("before_tool", "after_tool", "wrap_tool_call")):
             return await proceed(call)
-        tool, results = run.tools.get(call.name), []
+        tool = run.tools.get(call.name)
+        results: list[tuple[ToolResult, Json]] = []
 
         def result_for(output: Any) -> ToolResult:
             if results and _is_unchanged(output, results[-1][1]):
-                return results[-1][0]  # type: ignore[no-any-return]
+                return results[-1][0]
             if isinstance(tool, Tool):
                 return tool.outcome(call, as_output_dict(output))
             output = as_output_dict(output)
@@ -278,7 +279,9 @@ class Chain(Interceptor):
         """The reply, with its text as the `stream_chunk` hooks left it."""
         if not self._hooks["stream_chunk"]:
             return await asking
-        listeners, was_streaming, came, passed = run.listeners, run.stream, [], []
+        listeners, was_streaming = run.listeners, run.stream
+        came: list[str] = []
+        passed: list[str] = []
 
         def listen(event: Any) -> None:
             if isinstance(event, Notice):  # the reply starts anew

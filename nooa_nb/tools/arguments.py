@@ -75,7 +75,7 @@ class SignatureArguments:
         ]
         try:
             fields = {p.name: _field(p, function) for p in parameters}
-            record: Any = TypedDict("Arguments", fields)  # type: ignore[misc]
+            record = typing.cast(Any, TypedDict)("Arguments", fields)
             record.__pydantic_config__ = pydantic.ConfigDict(extra="forbid")
             self._adapter: pydantic.TypeAdapter[Json] = pydantic.TypeAdapter(record)
             self.schema = self._adapter.json_schema()

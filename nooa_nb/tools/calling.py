@@ -72,6 +72,9 @@ def _ordinary(error: BaseException) -> BaseException:
 
 async def _on_this_thread(seconds: float, function: Callable[[], Any]) -> Any:
     step = Step(seconds, Effects(), lambda _: None)
+    if step.parent:  # generated code called it, and gets what it prints and shows
+        step.output, step.on_output = step.parent.output, step.parent.on_output
+        step.displays, step.figures = step.parent.displays, step.parent.figures
     try:
         with step.running(), trusted():
             async with deadline(step):

@@ -110,7 +110,7 @@ class Connection:
 
         self._last_words = ""
         # A real file: in some notebooks, sys.stderr has no file number.
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
+        with tempfile.TemporaryFile() as errors:
             try:
                 with anyio.move_on_after(self.server.timeout) as starting:
                     async with AsyncExitStack() as stack:
@@ -126,8 +126,8 @@ class Connection:
             finally:
                 self._client = None
                 with suppress(OSError):
-                    errors.buffer.seek(max(os.fstat(errors.fileno()).st_size - 8000, 0))
-                    lines = mask(errors.buffer.read().decode(errors="replace")).splitlines()
+                    errors.seek(max(os.fstat(errors.fileno()).st_size - 8000, 0))
+                    lines = mask(errors.read().decode(errors="replace")).splitlines()
                     self._last_words = "\n".join(lines[-10:])
                 ready.set()
 

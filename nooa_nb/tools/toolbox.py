@@ -42,7 +42,8 @@ def tools_from(entry: Any, folder: Path) -> list[Tool]:
     keys = {key: value for key, value in as_mapping(entry).items() if value is not None}
     if "yaml_path" in keys:
         path = folder / Path(str(keys.pop("yaml_path"))).expanduser()
-        return [Tool.from_yaml(path, **keys, **({"folder": folder} if "binding" in keys else {}))]
+        keys |= {"folder": folder} if "binding" in keys else {}
+        return [Tool.from_yaml(path, **keys)]
     if wrong := [key for key in keys if key not in ToolOptions.model_fields]:
         advice = nearest(wrong[0], ["yaml_path", *ToolOptions.model_fields])
         raise ConfigError(f"There is no key {wrong[0]!r}. {advice}")
