@@ -12,7 +12,7 @@ from harbor.agents.capabilities import AgentCapabilities
 
 from nooa_nb import __version__
 from nooa_nb.agents.coding import MAX_ITERATIONS, coding_agent
-from nooa_nb.agents.configured import LIMIT_NOTE
+from nooa_nb.agents.endings import LIMIT_NOTE
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Reply, Usage
 from nooa_nb.core.secrets import learn_secrets
