@@ -113,12 +113,12 @@ def scale(address: str, options: argparse.Namespace) -> None:
     for rows in (most // 10, most):
         texts = messages(rows)
         peak = before = process.memory_info().rss
-        speed, _, results = timed(method, texts, 50)
+        speed, used, results = timed(method, texts, 50)
         grown = max(peak, process.memory_info().rss) - before
         assert len(results) == rows
         assert all(results)
         print(
-            f"{rows:,} rows: {speed:,.0f} calls/s, peak {grown / 1e6:.0f} MB more, results included"
+            f"{rows:,} rows: {speed:,.0f} calls/s, {used:.2f} ms a row, peak {grown / 1e6:.0f} MB more, results included"
         )
         del texts, results
 

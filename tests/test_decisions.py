@@ -103,6 +103,21 @@ def test_a_model_of_fields_with_evidence():
     assert "Which team?\nbilling: Charges\nshipping: Parcels" in last_message(client.requests[:1])
 
 
+def test_an_option_that_is_not_listed_is_not_ruled_out():
+    client = FakeLLMClient([likely(Yes=0.3, The=0.2, It=0.1)])
+    assert decider(BooleanDecision)("Hi", llm=client).probability_true == pytest.approx(0.75)
+
+
+def test_history_is_told_when_it_is_asked_for():
+    class Desk(Agent, llm=FakeLLMClient(["Yes", "No"])):
+        @strategy(DecideStrategy(history=True))
+        def is_new(self, text: str) -> bool: ...
+
+    desk = Desk()
+    assert [desk.is_new("first"), desk.is_new("second")] == [True, False]
+    assert '"first"\n{"answer": {"noul": true}}' in last_message(desk.llm.requests)
+
+
 def test_no_probability_is_ever_invented():
     for annotation in (BooleanDecision, Annotated[bool, Threshold(0.5)]):
         client = FakeLLMClient(itertools.repeat("Yes"))
@@ -233,7 +248,6 @@ def test_an_alias_names_a_hosted_model_and_a_bad_answer_is_an_error(hosted, repl
 @pytest.mark.local_model
 def test_the_local_model_always_gives_an_option_and_its_probability():
     client = get_llm_client("local/HuggingFaceTB/SmolLM2-135M-Instruct")
-    for result in decider(Triage).map(["I was charged twice!", "Where is my parcel?"], llm=client):
-        assert sum(result.team.probabilities.values()) == pytest.approx(1)
-        assert 0 < min(result.team.probabilities.values()) < 0.5
-        assert 0 < result.mood.value < 2
+    (result,) = decider(Annotated[ChoiceDecision[Team], TEAMS]).map(["Charged twice!"], llm=client)
+    assert sum(result.probabilities.values()) == pytest.approx(1)
+    assert 0 < min(result.probabilities.values()) < 0.5

@@ -33,6 +33,8 @@ from nooa_nb.agents.evaluation.report import interval
 from nooa_nb.cli.main import main
 from nooa_nb.traces.records import spans_of
 
+pytestmark = pytest.mark.filterwarnings("ignore:Deprecated in traitlets")  # raised by ipywidgets 7
+
 CASES = [{"kwargs": {"number": n}, "expected": 2 * n} for n in range(4)]
 
 

@@ -16,6 +16,7 @@ from nooa_nb.agents.methods import Generated
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.log import EventLog
 from nooa_nb.core.protocols import Model
+from nooa_nb.execution.hiding import is_hidden_global
 from nooa_nb.models.client import LLMClient
 from nooa_nb.models.names import client_for
 
@@ -104,8 +105,14 @@ def _wanted(
         function = one.__wrapped__
         runs_code = hasattr(getattr(one.choices.strategy, "config", None), "max_iterations")
         words = function.__doc__ or ""
-        told = words if runs_code else " ".join(_BRACES.findall(words))
-        texts += set(_WORD.findall(told)) - set(one._signature.parameters)
+        found = _WORD.findall(" ".join(_BRACES.findall(words)))
+        if runs_code:
+            found += [
+                w
+                for w in _WORD.findall(words)
+                if w in namespace and not is_hidden_global(namespace, w)
+            ]
+        texts += set(found) - set(one._signature.parameters)
         texts += [text for text in function.__annotations__.values() if isinstance(text, str)]
         blocks += one.choices.context.values()
     texts += [getattr(block, "expr", None) or "" for block in blocks]

@@ -24,7 +24,11 @@ class Ballot:
 
     @property
     def regex(self) -> str:
-        return "|".join(re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word) for word in self.labels)
+        """With a capital too, as a model starts its reply that way."""
+        words = dict.fromkeys(
+            w for word in self.labels for w in (word, word[:1].upper() + word[1:])
+        )
+        return "|".join(re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word) for word in words)
 
     def count(self, reply: Reply) -> Json | None:
         """The answer in a decision model's form, or None if the reply names no option."""
@@ -72,11 +76,17 @@ class Ballot:
         rivals = first["top_logprobs"]
         if not any(word_of(rival) == said for rival in rivals):
             rivals = [first, *rivals]
-        weights = dict.fromkeys(self.labels.values(), 0.0)
-        for rival in rivals:
-            if (word := word_of(rival)) and rival.get("logprob") is not None:
-                weights[self.labels[word]] += math.exp(rival["logprob"])
-        total = sum(weights.values())
+        listed = [
+            (word_of(r), math.exp(r["logprob"])) for r in rivals if r.get("logprob") is not None
+        ]
+        chances = [chance for _, chance in listed]
+        # An option that is not listed gets the most that it could have, so sureness is never overstated.
+        unlisted = max(0.0, min([*chances, 1 - sum(chances)]))
+        weights = {
+            label: sum(chance for found, chance in listed if found == word) or unlisted
+            for word, label in self.labels.items()
+        }
+        total = sum(weights.values()) if listed else 0
         return {label: weight / total for label, weight in weights.items()} if total else None
 
 

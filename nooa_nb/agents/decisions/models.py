@@ -16,9 +16,11 @@ from nooa_nb.models.direct import DirectSender
 from nooa_nb.models.messages import build_body
 from nooa_nb.models.names import as_model, is_local
 from nooa_nb.models.settings import ModelSettings, OnChunk
+from nooa_nb.prompts import prompt
 
 ENDPOINT = "https://openrouter.ai/api/alpha/decisions"
 _HOSTED: Json = {"client_type": "decision", "media_inputs": [], "cache_markers": False}
+_MOST_LOCALLY = 200  # a small model spreads its odds thinly, and no provider caps the list at 20
 _LOGPROBS = {"logprobs": True, "top_logprobs": 20}
 
 
@@ -43,8 +45,7 @@ class DecisionClient(DecisionModel):
 
     def body(self, request: Request, stream: bool = False) -> Json:
         """`messages` are for people to read. The sender leaves them out."""
-        told = [event.prompt for event in request.events if isinstance(event, Task)]
-        state = "\n\n".join(filter(None, [request.system, *told]))
+        state = "\n\n".join(filter(None, [request.system, _state(request)]))
         questions = request.params["questions"]
         readable = f"{state}\n\n{json.dumps(questions, ensure_ascii=False, indent=1)}"
         messages = [{"role": "user", "content": readable}]
@@ -77,7 +78,9 @@ class ChatDecisions(DecisionModel):
     def __init__(self, llm: Any) -> None:
         super().__init__(getattr(llm, "settings", None) or ModelSettings(llm.model), llm)
         self.llm, self.context_window = llm, llm.context_window
-        self._logprobs = _LOGPROBS
+        self._logprobs = _LOGPROBS | (
+            {"top_logprobs": _MOST_LOCALLY} if is_local(self.model) else {}
+        )
 
     @property
     def media_inputs(self) -> Any:
@@ -100,12 +103,8 @@ class ChatDecisions(DecisionModel):
 
     def _request(self, request: Request, ballot: Ballot) -> Request:
         # The question comes first, as it is the same for every row and caches keep it.
-        events = [
-            replace(event, prompt=f"{ballot.text}\n\n{event.prompt}".strip())
-            if isinstance(event, Task)
-            else event
-            for event in request.events
-        ]
+        task = next(event for event in reversed(request.events) if isinstance(event, Task))
+        events = [Task(f"{ballot.text}\n\n{_state(request)}".strip(), media=task.media)]
         grammar = {"regex": ballot.regex} if is_local(self.model) else {}
         return Request(request.system, events, params=grammar)
 
@@ -132,6 +131,17 @@ class ChatDecisions(DecisionModel):
             self._logprobs = {}
             return await self._ask(request)
         return reply
+
+
+def _state(request: Request) -> str:
+    """What is to be decided on, after any earlier calls and their results."""
+    told = [
+        e.prompt if isinstance(e, Task) else e.text
+        for e in request.events
+        if isinstance(e, Task | Reply)
+    ]
+    earlier = prompt("decided_earlier", calls="\n".join(told[:-1])) if told[:-1] else ""
+    return f"{earlier}\n{told[-1]}".strip()
 
 
 def as_decision_model(chosen: Any) -> DecisionModel:
