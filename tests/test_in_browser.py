@@ -286,7 +286,7 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
 def _pictures(page, traces):
     shoot(cell(page, "plot"), "cell")
     shoot(cell(page, "form"), "form")
-    traces.evaluate("root => root.style.setProperty('--nt-height', '780px')")
+    traces.evaluate("root => root.style.setProperty('--nt-height', '830px')")
     page.evaluate("document.activeElement.blur()")
     shoot(traces, "trace")
     command(page, "apputils:change-theme", theme="JupyterLab Dark")
