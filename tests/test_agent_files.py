@@ -107,6 +107,7 @@ WRONG = {
     "middlewares: [{import: 'nooa_nb:LoggingMiddleware', params: {logger: x}}]": "middlewares[0]: params: There is no key 'logger'",
     "mcp_servers: [{name: a, type: stdio}]": "needs the key 'command'",
     "skills: [.]": "SKILL.md",
+    "timeout:\xa05\ncontext: {}": "no-break spaces",
     "name: twice": "'name' is given twice",
     "context: !!python/object/apply:os.getcwd []": "could not determine a constructor",
     LAUGHS: "Use fewer aliases",
@@ -176,6 +177,22 @@ def test_llm_config_falls_back_to_the_environment_and_keeps_a_key_with_its_addre
     config.llm_config.model = None
     with pytest.raises(ConfigError, match="names no model"):
         Agent(config=config).run("Hi")
+
+
+@pytest.mark.parametrize(
+    ("api_type", "path"),
+    [
+        ("openai_responses", "/v1/responses"),
+        ("anthropic_chat_completion", "/v1/messages"),
+        ("gemini_rest", "/v1/models/m:generateContent"),
+    ],
+)
+def test_each_api_type_asks_at_its_own_path(api_type, path):
+    with Site() as site:
+        llm = {"model": "m", "base_url": f"{site.url}/v1", "api_type": api_type, "max_retries": 0}
+        with pytest.raises(ModelError):
+            Agent(config=AgentConfig(name="a", llm_config=llm)).run("Hi")
+    assert [asked[0].partition("?")[0] for asked in site.asked] == [path]
 
 
 def test_retry_attempts_is_the_number_of_tries(endpoint):

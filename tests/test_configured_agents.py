@@ -115,6 +115,22 @@ def test_state_is_injected_and_tools_can_be_added_or_found():
     assert {"u1", "2", "rain"} < set(results(agent.llm.requests))
 
 
+async def test_parallel_runs_keep_their_own_context_and_what_a_tool_sets_lasts():
+    barrier = asyncio.Barrier(2)
+
+    async def who(agent_state):
+        await barrier.wait()
+        agent_state.set_context_value("seen", True)
+        return agent_state.get_context_value("user")
+
+    keys = {"tools": [who], "stop_tools": ["who"], "system_prompt": "{{ seen }}{{ user }}"}
+    agent = agent_with(call("who"), call("who"), "ok", **keys)
+    runs = [agent.run_async("Who?", {"user": user}) for user in (1, 2)]
+    assert await asyncio.gather(*runs) == ["1", "2"]
+    await agent.run_async("And now?")
+    assert agent.llm.requests[-1]["messages"][0]["content"] == "True"
+
+
 def test_stop_tools_questions_and_the_limit_end_a_run_and_history_lasts():
     agent = agent_with(
         call("report", ok=False),

@@ -15,7 +15,6 @@ from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.calls import system_prompt
 from nooa_nb.agents.config import AgentConfig, prompt_parts
 from nooa_nb.agents.config_entries import HOOK_LISTS
-from nooa_nb.agents.endings import LIMIT_NOTE as LIMIT_NOTE
 from nooa_nb.agents.endings import Ending
 from nooa_nb.agents.handlers import Handlers
 from nooa_nb.agents.runs import execute
@@ -119,9 +118,9 @@ class Configured:
         approve: Callable[..., Any] | None = None,
         result: ResultType | None = None,
     ) -> Run:
-        config, state, result = self.config, self.state, result or result_type(str)
-        learn_secrets(values := {**config.context, **(values or {})})
-        state.context |= values
+        config, result = self.config, result or result_type(str)
+        learn_secrets(values := {**config.context, **self.state.context, **(values or {})})
+        state = replace(self.state, context=dict(values))  # so that parallel runs keep theirs
         fields = visible_members(agent, vars(agent)).values()
         skills = [*config.skills, *self.skills, *(f for f in fields if isinstance(f, Skill))]
         tools = [*(t for entry in config.tools for t in tools_from(entry, Path())), *self.tools]
@@ -234,9 +233,10 @@ class Configured:
             own.state.global_storage, own.sandbox = self.state.global_storage, current_sandbox.get()
             own.state.background_tasks = self.state.background_tasks
             own.tracers = self.config.tracers or self.tracers
+            values = current_context.get().agent_state.context | config.context
             async with running:
                 try:
-                    answer = await agent.run_async(message, self.state.context | config.context)
+                    answer = await agent.run_async(message, values)
                 finally:
                     await asyncio.gather(*(server.close() for server in own.servers.values()))
             return f"{answer}\n[sub_agent_id: {own.state.agent_id}]"
@@ -270,8 +270,14 @@ class _Setting(Interceptor):
         if configured.config.mcp_servers:
             configured.toolbox.fill([*self._tools, *await configured.server_tools()], self._skills)
             run.tools = configured.toolbox.offered  # type: ignore[assignment]
-        with holding(current_context, self._context), holding(current_sandbox, self._sandbox):
-            await proceed()
+        values = self._context.agent_state.context
+        given = dict(values)
+        try:
+            with holding(current_context, self._context), holding(current_sandbox, self._sandbox):
+                await proceed()
+        finally:  # what tools and hooks have set lasts
+            changed = [key for key in values if given.get(key, given) is not values[key]]
+            configured.state.context |= {key: values[key] for key in changed}
 
     async def around_tool(
         self, run: Run, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]

@@ -60,7 +60,9 @@ def parse_yaml(source: bytes | str, where: str) -> Any:
         return loader.construct_document(root) if root else None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{where}{line}: {error.problem}. Correct the YAML there.") from None
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        pasted = " The file has no-break spaces: retype them." if "\\xa0" in ascii(source) else ""
+        raise ConfigError(f"{where}{line}: {problem}. Correct the YAML there.{pasted}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise ConfigError(f"{where} is not readable as UTF-8 YAML: {error}") from None
     finally:

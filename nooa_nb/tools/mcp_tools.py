@@ -17,7 +17,7 @@ from nooa_nb.core.blocking import run_blocking
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
 from nooa_nb.core.files import read_text
-from nooa_nb.core.media import Audio, Image
+from nooa_nb.core.media import Audio, Image, MediaError
 from nooa_nb.core.options import as_mapping, located, nearest
 from nooa_nb.execution.api_docs import api, is_function, members
 from nooa_nb.execution.hiding import hidden
@@ -79,7 +79,10 @@ def _output(result: Any) -> Json:
     texts, media = [], []
     for block in result.content:
         if kind := {"image": Image, "audio": Audio}.get(block.type):
-            media.append(kind.from_bytes(base64.b64decode(block.data)))
+            try:
+                media.append(kind.from_bytes(base64.b64decode(block.data)))
+            except MediaError as error:
+                texts.append(f"[An attachment is left out: {error}]")
         else:
             part = getattr(block, "resource", block)
             texts.append(getattr(part, "text", None) or str(getattr(part, "uri", "")))

@@ -7,6 +7,7 @@ from typing import Any
 
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.options import as_mapping, nearest
+from nooa_nb.core.run import current_run
 from nooa_nb.core.text import shorten
 from nooa_nb.execution.api_docs import is_function, members
 from nooa_nb.prompts import prompt
@@ -90,7 +91,13 @@ class Toolbox:
     def add(self, tool: Any) -> None:
         """Offer a further tool, from the next request on."""
         for made in tools_from(tool, Path.cwd()):
-            self._added[made.name] = self.offered[made.name] = made
+            self._added[made.name] = made
+            self._offer(made)
+
+    def _offer(self, tool: Tool) -> None:
+        self.offered[tool.name] = tool
+        if run := current_run.get():  # it has a dict of its own if another run has started since
+            run.tools[tool.name] = tool
 
     def skills_for_prompt(self) -> str:
         lines = [
@@ -110,7 +117,8 @@ class Toolbox:
         best = sorted(filter(score, self._deferred.values()), key=score, reverse=True)
         found = best[: max(max_results, 1)]
         self._found |= {tool.name for tool in found}
-        self.offered |= {tool.name: tool for tool in found}
+        for tool in found:
+            self._offer(tool)
         lines = [f"{tool.name}: {shorten(tool.spec.description, 200)}" for tool in found]
         return "\n".join(["You can now call:", *lines]) if found else "No tool matches."
 
