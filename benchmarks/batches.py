@@ -118,7 +118,8 @@ def scale(address: str, options: argparse.Namespace) -> None:
         assert len(results) == rows
         assert all(results)
         print(
-            f"{rows:,} rows: {speed:,.0f} calls/s, {used:.2f} ms a row, peak {grown / 1e6:.0f} MB more, results included"
+            f"{rows:,} rows: {speed:,.0f} calls/s, {used:.2f} ms a row, "
+            f"peak {grown / 1e6:.0f} MB more, results included"
         )
         del texts, results
 

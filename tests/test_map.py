@@ -34,7 +34,7 @@ from nooa_nb import (
     get_llm_client,
     strategy,
 )
-from nooa_nb.agents.batches import ledger, pacing
+from nooa_nb.agents.batches import job, ledger, pacing
 from nooa_nb.agents.batches.recipes import spell
 from nooa_nb.core.errors import TransientModelError
 
@@ -215,6 +215,13 @@ def test_an_endpoint_that_is_down_stops_the_job():
     with pytest.raises(ModelError, match="down"):
         agent.ticket.map(map(str, range(1000)))
     assert len(agent.llm.requests) == 20
+
+
+def test_a_quota_that_runs_out_is_waited_for(monkeypatch):
+    monkeypatch.setattr(job, "_QUOTA_PAUSES", (0, 0, 0))
+    spent = TransientModelError("quota", 429)
+    agent = Desk(llm=FakeLLMClient([ticket, spent, spent, ticket], max_retries=0))
+    assert [one.text for one in agent.ticket.map(["a", "b"], concurrency=1)] == ["a", "b"]
 
 
 def test_code_rows_run_apart_also_when_equal():

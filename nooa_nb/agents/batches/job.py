@@ -20,7 +20,7 @@ from nooa_nb.middleware.replay import ReplayMissError
 _ENDS_THE_JOB = (AuthenticationError, BudgetExceededError, ReplayMissError, NoProbabilitiesError)
 _UNREACHABLE = (None, 429, 502, 503)
 _MOST_IN_A_ROW = 20
-_MORE_ROUNDS = 3
+_QUOTA_PAUSES = (10, 20, 40)  # together over a minute, which most quotas count in
 _REDRAW_SECONDS = 0.25
 _LONGEST_TURN = 0.05
 _STOPPED = "stopped; the same call does what is missing"
@@ -111,11 +111,17 @@ class Job:
         return Outcome(error=self._failed[key]) if key in self._failed else self.ledger.get(key)
 
     async def _persist(self, row: dict[str, Any]) -> Outcome:
-        """While other rows get through, a row whose tries all failed was only unlucky."""
+        """Start a row over while others get through, or while a quota that has served is used up."""
         successes, outcome = self._successes, await self.call(row)
-        for _ in range(_MORE_ROUNDS * self.repeatable):
-            if not isinstance(outcome.error, TransientModelError) or successes == self._successes:
+        for pause in _QUOTA_PAUSES if self.repeatable else ():
+            if not isinstance(outcome.error, TransientModelError):
                 break
+            if successes == self._successes:
+                is_quota = outcome.error.status == 429 and outcome.error.retry_after is None
+                if self._fatal or not (is_quota and successes):
+                    break
+                self.pacer.last_wait = f"The rate limit holds. Trying again in {pause} s."
+                await asyncio.sleep(pause)
             spent, outcome = outcome.usage, await self.call(row)
             outcome.usage += spent
         self._judge(outcome.error)
