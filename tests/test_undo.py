@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nooa_nb.execution.undo import buffers
@@ -133,6 +133,7 @@ def sessions(draw):
 
 @settings(max_examples=200)
 @given(sessions())
+@example((["frame"], [["v0.loc[0, 'n'] += 7", "v0['x'].array[0] = 4.0"]]))
 def test_any_changes_undone_give_each_earlier_namespace_back(session):
     kinds, turns = session
     namespace = {"np": np, "pd": pd}

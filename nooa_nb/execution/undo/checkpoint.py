@@ -7,7 +7,7 @@ from typing import Any
 
 from nooa_nb.execution.hiding import own_attributes
 from nooa_nb.execution.undo import buffers
-from nooa_nb.execution.undo.copies import Copy, copy_of, cost_of_copy
+from nooa_nb.execution.undo.copies import Copy, TableCopy, copy_of, cost_of_copy
 from nooa_nb.execution.undo.kinds import Kind, held_by, is_own_module, kind_of
 from nooa_nb.execution.undo.reading import reach_of_function, reaches_any_name, read_step
 from nooa_nb.execution.values import is_a
@@ -37,6 +37,8 @@ class Checkpoint:
         """
         reading, lent = read_step(source), lent or {}
         self._thorough = reading.bypasses_copy_on_write
+        if self._thorough:
+            self._stop_sharing()
         # What the code plainly changes has the first claim on the room.
         names = sorted(reading.names, key=lambda name: name not in reading.changed)
         self.reach((name, lent[name]) for name in names if name in lent)
@@ -76,6 +78,16 @@ class Checkpoint:
     def release(self) -> None:
         """Free the copies now: a traceback or a cycle may hold this object for long."""
         self.before, self.copies, self._seen = {}, [], {}
+
+    def _stop_sharing(self) -> None:
+        """Earlier steps' copies rely on copy-on-write, which this step gets around."""
+        for name, copy in self.copies:
+            if isinstance(copy, TableCopy) and not copy.has_own_values:
+                if (cost := cost_of_copy(copy.old, Kind.PANDAS, thorough=True)) > self._room:
+                    self._give_up(name, copy.target)
+                else:
+                    copy.copy_values()
+                    self._room -= cost
 
     def _still_bound(self, names: list[str], any_name: bool) -> list[tuple[str, Any]]:
         """A name that this turn has bound holds something new, or something reached before."""

@@ -137,10 +137,17 @@ class TableCopy:
         self._attrs = copy.deepcopy(target.attrs)
         if target.ndim == 2:  # code does write to `columns.values`
             self._shared.columns = target.columns.copy(deep=True)
-        if copies_values:
-            self.old = self._shared.copy(deep=False)
-            buffers.put_blocks(self.old, [values.copy() for values in buffers.blocks_of(target)])
         self.overwritten: list[Any] = []
+        if copies_values:
+            self.copy_values()
+
+    @property
+    def has_own_values(self) -> bool:
+        return self.old is not self._shared
+
+    def copy_values(self) -> None:
+        self.old = self._shared.copy(deep=False)
+        buffers.put_blocks(self.old, [values.copy() for values in buffers.blocks_of(self._shared)])
 
     def differs(self) -> bool:
         """Also notes which memory was written to: a view of it may outlive the table's use of it."""
@@ -179,7 +186,7 @@ class TableCopy:
         self.target.attrs = self._attrs
 
     def held_bytes(self) -> int:
-        if self.old is not self._shared:
+        if self.has_own_values:
             return size_of(self.old) + sum(int(values.nbytes) for values in self._left_behind())
         return sum(map(size_of_values, self._left_behind()))
 
