@@ -43,7 +43,9 @@ class Editor:
 async def serving(editor, endpoint):
     command = str(Path(sys.executable).with_name("nooa-nb"))
     env = {**os.environ, "LLM_MODEL": "scripted", "LLM_BASE_URL": endpoint.url}
-    async with acp.spawn_agent_process(editor, command, "acp", env=env) as (agent, process):
+    async with acp.spawn_agent_process(
+        editor, command, "acp", env=env, transport_kwargs={"shutdown_timeout": 60}
+    ) as (agent, process):
         await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         yield agent
     assert process.returncode == 0

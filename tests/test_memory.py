@@ -147,7 +147,7 @@ def test_an_agent_remembers_and_another_is_reminded(monkeypatch):
     memory = MemoryManager.install(second)
     second.reply("Which food makes Dana sick?")
     assert "allergic to peanuts" in last_message(second.llm.requests)
-    assert "allergic to peanuts" in memory.recall_for_context()
+    assert memory.recall_for_context().endswith(":\n- Dana is allergic to peanuts. [secret]")
     memory.uninstall()
     second.reply("Which food makes Dana sick?")
     assert "peanuts" not in str(second.llm.requests[-1])

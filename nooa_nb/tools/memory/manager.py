@@ -205,7 +205,9 @@ class MemoryManager(Interceptor):
         short = (cue if len(cue) < 800 else f"{cue[:400]} {cue[-400:]}" for cue in map(mask, cues))
         by_rank = zip_longest(*(self.recall(cue, most) for cue in short))
         found = list({m.id: m for rank in by_rank for m in rank if m}.values())[:most]
-        lines = [" ".join(shorten(str(memory), _LONGEST_IN_PROMPT).split()) for memory in found]
+        # With no ids or dates, so that a recorded notebook replays on another day.
+        found.sort(key=lambda memory: memory.created_at)
+        lines = [f"- {' '.join(shorten(m.content, _LONGEST_IN_PROMPT).split())}" for m in found]
         return prompt("recalled", memories="\n".join(lines)) if found else ""
 
 
