@@ -31,6 +31,7 @@ from nooa_nb import (
 from nooa_nb.core.events import Reply, Task, ToolCall, ToolResult
 from nooa_nb.core.protocols import Request
 from nooa_nb.middleware.matching import Asked
+from nooa_nb.middleware.replay import active_recorder
 from nooa_nb.middleware.replay_file import Call, Entry, ReplayFile, Said
 from nooa_nb.models.checks import _red_square
 
@@ -74,6 +75,7 @@ def test_replies_are_served_again_and_their_code_runs_again():
     set_replay(FILE)
     steps = [py("table['seen'] = True\nprint(table.x.sum())"), SUM[1]]
     assert analyst(*steps).total(table()) == 3
+    assert str(active_recorder()).startswith("Replay: replies.yaml has 2 replies")
     recorded = FILE.read_text()
     assert "        table['seen'] = True\n        print(table.x.sum())\n" in recorded
     set_replay(FILE)

@@ -28,6 +28,7 @@ _LONGEST_DIFF = 3_000
 
 class Recorder(Interceptor):
     def __init__(self, path: Path, strict: bool) -> None:
+        self._as_typed, path = path, path.expanduser().absolute()
         if strict and not path.exists():
             raise ConfigError(f"There is no replay file {path}. Record it first, without strict.")
         self.strict = strict
@@ -42,7 +43,7 @@ class Recorder(Interceptor):
     def __str__(self) -> str:
         number = sum(map(len, self.file.entries.values()))
         mode = "a miss is an error" if self.strict else "new ones are added"
-        return f"Replay: {self.file.path} has {number:,} {'reply' if number == 1 else 'replies'}; {mode}."
+        return f"Replay: {self._as_typed} has {number:,} {'reply' if number == 1 else 'replies'}; {mode}."
 
     def stand_in_for(self, model: Model) -> Model:
         """What a run attaches depends on its model, so one that stands in takes the same media."""

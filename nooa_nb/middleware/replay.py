@@ -64,7 +64,7 @@ def _must_be_strict() -> bool:
 def _recorder(path: str | os.PathLike[str], strict: bool) -> "Recorder":
     from nooa_nb.middleware.recorder import Recorder
 
-    return Recorder(Path(path).expanduser().absolute(), strict)
+    return Recorder(Path(path), strict)
 
 
 _from_environment = cache(_recorder)
