@@ -241,3 +241,9 @@ class Greeter(Agent, llm=client):
     exec(source, names)
     greeter = names["Greeter"]()
     assert (greeter.hook(), greeter.same("a"), greeter.ask()) == (None, "a", "Hello")
+
+
+def test_keys_beside_the_value_are_dropped_unless_they_may_be_the_result():
+    reply = '{"value": "good", "word": "sunny"}'
+    assert result_type(Literal["good", "bad"]).from_json(reply) == "good"
+    assert result_type(dict[str, str] | None).from_json(reply) == json.loads(reply)

@@ -96,6 +96,12 @@ class ResultType:
         return (self.json_schema or {}).get("type") != "object"
 
     @cached_property
+    def _may_be_object(self) -> bool:
+        schema = self.json_schema or {}
+        options = schema.get("anyOf") or [schema]
+        return any(o.get("type", "object") == "object" and "enum" not in o for o in options)
+
+    @cached_property
     def takes_text(self) -> bool:
         """Whether a reply in words is a result. For any other type it must come from code."""
         return self.is_any or self.annotation in (None, type(None)) or _allows_str(self.annotation)
@@ -111,8 +117,10 @@ class ResultType:
             data = json.loads(_fenced(text) or text, strict=False)
         except (ValueError, RecursionError) as error:
             raise ValidationError(prompt("result_not_json", problem=error)) from None
-        if self._needs_wrapping and isinstance(data, dict) and data.keys() == {"value"}:
-            data = data["value"]
+        if self._needs_wrapping and isinstance(data, dict) and "value" in data:
+            # The schema allows keys beside `value`, and small models add some.
+            if len(data) == 1 or not self._may_be_object:
+                data = data["value"]
         return self._checked([data], lambda boxed: self._adapter.validate_json(json.dumps(boxed)))
 
     def to_json(self, value: Any) -> str | None:
