@@ -23,6 +23,7 @@ def _no_settings_of_the_developer(tmp_path_factory):
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
         patch.setenv("JUPYTER_PLATFORM_DIRS", "1")
+        patch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # whoever imports it first
         yield
 
 

@@ -341,7 +341,7 @@ def test_alias_layers_and_the_default(tmp_path, monkeypatch):
         ("models: {a: {model_name: m, context_window: 8k}}", "context_window"),
         ("a: {model_name: m}", "under `models:`"),
         ("version: 2", "Upgrade"),
-        ("a: &a [*a]", "expands"),
+        ("a: &a [*a]", "nested"),
         ("a: !!python/object/apply:print [1]", "line 1"),
     ],
 )
