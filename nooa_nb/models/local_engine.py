@@ -161,7 +161,7 @@ class Engine:
         elif schema := body.get("response_format", {}).get("json_schema", {}).get("schema"):
             # Free whitespace lets a small model pad without end.
             spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-            grammar = json.dumps({**schema, "x-guidance": {**spacing, "lenient": True}})
+            grammar = json.dumps({**_closed(schema), "x-guidance": {**spacing, "lenient": True}})
             options |= {"grammar_type": "json_schema", "grammar": grammar}
         request = ChatCompletionRequest(
             messages=body["messages"], model="default", stream=True, **options
@@ -170,6 +170,17 @@ class Engine:
             if stop.is_set():
                 return
             self._say(**_as_json(chunk))
+
+
+def _closed(schema: Any) -> Any:
+    """Records take only their own fields, or a small model invents more."""
+    if isinstance(schema, list):
+        return [_closed(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    is_record = schema.get("type") == "object" and "properties" in schema
+    closed = {key: _closed(value) for key, value in schema.items()}
+    return {"additionalProperties": False, **closed} if is_record else closed
 
 
 def _as_json(chunk: Any) -> dict[str, Any]:
