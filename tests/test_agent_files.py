@@ -106,6 +106,9 @@ WRONG = {
     "tools: [{yaml_path: bad.yaml, binding: 'json:dumps'}]": "bad.yaml: input_schema: a: There is no type 'str'. Did you mean 'string'?",
     "middlewares: [{import: 'nooa_nb:LoggingMiddleware', params: {logger: x}}]": "middlewares[0]: params: There is no key 'logger'",
     "mcp_servers: [{name: a, type: stdio}]": "needs the key 'command'",
+    "mcp_servers: [{name: a, type: stdio, command: a, env: {A: on}}]": "Put it in quotes",
+    "tools: [{name: read_file, input_schema: {properties: {a: {type: string, enum: [no]}}}}]": "in quotes",
+    "tools: [{name: read_file, input_schema: {properties: {on: {}}}}]": "in quotes",
     "skills: [.]": "SKILL.md",
     "timeout:\xa05\ncontext: {}": "no-break spaces",
     "name: twice": "'name' is given twice",
@@ -134,6 +137,28 @@ def test_two_agents_each_get_the_module_beside_their_file():
         write(f"{team}/a.yaml", "name: a\ntools: ['own:who']")
     tools = [AgentConfig.from_yaml(f"{team}/a.yaml").tools[0] for team in ("one", "two")]
     assert [tool() for tool in tools] == ["one", "two"]
+
+
+def test_an_edited_module_counts_at_the_next_load():
+    path = write("team/a.yaml", "name: a\ntools: ['own.py:number']")
+    for number in (1, 2):
+        write("team/own.py", f"def number():\n    return {number}\n")
+        assert AgentConfig.from_yaml(path).tools[0]() == number
+
+
+def test_a_tools_own_sandbox_starts_at_the_file_that_gives_it():
+    write("team/tools/w.yaml", "name: w\nsandbox_config: {work_dir: own}")
+    text = """
+        name: a
+        tools:
+        - {name: write_file, sandbox_config: {work_dir: plain}}
+        - {yaml_path: tools/w.yaml, binding: 'nooa_nb:write_file'}
+        - {yaml_path: tools/w.yaml, binding: 'nooa_nb:write_file', sandbox_config: {work_dir: entry}}
+    """
+    for tool in AgentConfig.from_yaml(write("team/a.yaml", text)).tools:
+        tool(file_path="made", content="")
+    folders = sorted(path.parent.as_posix() for path in Path().rglob("made"))
+    assert folders == ["team/entry", "team/plain", "team/tools/own"]
 
 
 def test_a_lazy_binding_is_imported_at_its_first_call_and_a_broken_tracer_is_skipped():

@@ -46,7 +46,11 @@ def test_reading_listing_and_searching():
         "y",
         "[Lines 2 to 2. There is more: read on with offset=2.]",
     ]
-    assert nb.list_directory(".", show_hidden=False) == "src/"
+    assert nb.list_directory(".", show_hidden=False).splitlines()[0] == "src/"
+    hiding = nb.list_directory(), nb.glob("build/*"), nb.read_many_files(["build/a.py"])
+    for said in (*hiding, nb.search_file_content("^x$", include="*.py")):
+        assert said.endswith("file_path: build/]")
+    assert nb.glob("*", "build") == "build/a.py"
     assert nb.glob("**/*.{py,txt}") == "src/B.TXT\nsrc/a.py"
     assert nb.glob("*.py", respect_git_ignore=False) == "build/a.py\nsrc/a.py"
     assert nb.search_file_content(r"^x") == "src/B.TXT:1:x\nsrc/a.py:1:x = 1"
@@ -107,6 +111,8 @@ def test_a_patch_applies_whole_or_not_at_all():
     )
     with pytest.raises(ToolError, match="lacks these lines"):
         patch(*first, "-no such line")
+    with pytest.raises(ToolError, match="not a folder"):
+        patch("*** Add File: new", "+x", "*** Add File: old/new", "+x")
     assert sorted(path.name for path in Path().iterdir()) == ["a.py", "old"]
     assert (
         patch(*first, "@@ def g():", "-    return 1", "+    return 2")
@@ -213,6 +219,8 @@ def test_web_fetch_is_bounded_and_refuses_private_addresses_also_after_a_redirec
             ),
             site.page("/old", b'<meta charset="latin-1"><a href="/b">caf\xe9</a>'),
             site.page("/png", b"\x89PNG", "image/png"),
+            site.page("/cut", "x" + "é" * 1_100_000, "text/plain"),
+            site.page("/flaw", "café".encode() + b"\xff", "text/html; charset=utf-8"),
         ]
         allowed = {"allowed_hosts": [site.host]}
         said = told(
@@ -228,6 +236,7 @@ def test_web_fetch_is_bounded_and_refuses_private_addresses_also_after_a_redirec
     assert len(said[3]) < 41_000
     assert said[4] == f"[café]({site.url}/b)"
     assert "not text" in said[5]
+    assert (said[6][:3], said[7]) == ("xéé", "café\ufffd")
 
 
 def test_todos_and_saved_facts():
@@ -254,3 +263,24 @@ def test_an_image_reaches_a_model_that_can_see():
 def test_frames_of_a_video_reach_the_model():
     subprocess.run("ffmpeg -v error -f lavfi -i testsrc=d=3:s=64x64:r=5 a.avi".split(), check=True)
     assert _images_sent(file_path="a.avi", video_frame_interval=1) == 3
+
+
+def test_a_file_in_an_old_encoding_is_named_as_such_and_never_spoilt():
+    Path("a.csv").write_bytes(saved := "café,1\n".encode("cp1252"))
+    assert "not UTF-8" in nb.read_file("a.csv")
+    with pytest.raises(ToolError, match="not UTF-8"):
+        nb.replace("a.csv", "1", "thé")
+    with pytest.raises(ToolError, match="not UTF-8"):
+        nb.write_file("a.csv", "caf\ufffd,2\n")
+    assert Path("a.csv").read_bytes() == saved
+
+
+def test_a_command_does_not_give_away_the_keys_of_an_env_file():
+    Path(".env").write_text("DB_PASSWORD=test-value-0517\n")
+    said = told(["run_shell_command"], call("run_shell_command", command="cat .env"))
+    assert said == ["DB_PASSWORD=[secret]"]
+
+
+@pytest.mark.parametrize("binding", ["nexau.archs.tool.builtin:replace", "nooa_nb:replace"])
+def test_edits_never_run_together_even_when_lazy(binding):
+    assert not nb.Tool("replace", "", {}, binding, lazy=True).parallel

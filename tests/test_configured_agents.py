@@ -331,3 +331,16 @@ def test_an_empty_body_under_a_decorator_is_refused(decorator):
         class Wrong(Agent):
             @decorator
             def guess(self) -> int: ...
+
+
+@pytest.mark.parametrize(
+    ("error", "failed"),
+    [(0.12, False), ([0.1, 0.2], False), ({"rmse": 1}, False), ("", False), (None, False)]
+    + [(error, True) for error in ("no data", True, ["no data"], {"message": "no data"})],
+)
+def test_an_error_of_numbers_is_no_failure(error, failed):
+    def fit():
+        return {"error": error}
+
+    answer = agent_with(call("fit"), "went on", tools=[fit], stop_tools=["fit"]).run("Fit.")
+    assert answer == ("went on" if failed else json.dumps({"error": error}))

@@ -59,19 +59,13 @@ def config_from_text(
 
 def _anchor(config: AgentConfig, folder: Path) -> None:
     """Make its paths start at `folder`."""
-
-    def whole(path: Any) -> Path:
-        return folder / Path(path).expanduser()
-
     if config.system_prompt_type != "string":
         parts = prompt_parts(config.system_prompt)
         for part in parts:
-            part.content = str(whole(part.content.strip()))
+            part.content = str(folder / Path(part.content.strip()).expanduser())
         config.system_prompt = parts[0].content if len(parts) == 1 and parts[0].cache else parts
-    if sandbox := config.sandbox_config:
-        sandbox.work_dir = sandbox.work_dir and whole(sandbox.work_dir)
-        sandbox.allowed_paths = list(map(whole, sandbox.allowed_paths))
-        sandbox.readable_paths = list(map(whole, sandbox.readable_paths))
+    if config.sandbox_config:
+        config.sandbox_config = config.sandbox_config.starting_at(folder)
 
 
 def _type_provider_keys(llm: LLMConfig) -> None:

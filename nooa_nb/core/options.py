@@ -73,6 +73,8 @@ class Options(pydantic.BaseModel):
                 text = f"There is no key {key!r}. {nearest(key, cls.model_fields)}"
             elif problem["type"] == "missing":
                 text = f"The key {key!r} is missing. Add it."
+            elif problem["type"] == "string_type" and isinstance(problem["input"], bool):
+                text = f"{key}: This is read as true or false, not as text. Put it in quotes."
             else:
                 text = f"{key}: {problem['msg'].replace('Input', 'The value')}. Correct it."
             raise ConfigError(text) from None

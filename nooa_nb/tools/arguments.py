@@ -126,6 +126,10 @@ def _rejection(problems: list[tuple[Any, str]]) -> ToolError:
     return ToolError(f"Not run, as the arguments are wrong. {'; '.join(lines)}")
 
 
+def _names(schema: Json) -> list[Any]:
+    return list(properties) if isinstance(properties := schema.get("properties"), dict) else []
+
+
 def _tidy(schema: Any) -> Any:
     """`schema` as JSON, without empty keys. The usual slips are found without loading jsonschema."""
     if isinstance(schema, bool):
@@ -144,6 +148,9 @@ def _tidy(schema: Any) -> Any:
             raise ConfigError(f"There is no type {kind!r}. {nearest(kind, _TYPES)}")
     if not isinstance(schema.get("required", []), list):
         raise ConfigError("`required` is a list of names, beside `properties`.")
+    texts = schema["enum"] if types == "string" and isinstance(schema.get("enum"), list) else []
+    if any(isinstance(text, bool) for text in [*texts, *_names(schema)]):
+        raise ConfigError("YAML reads yes, no, on and off as true or false. Put them in quotes.")
     if "properties" in schema:
         with located("properties"):
             schema["properties"] = as_mapping(schema["properties"])

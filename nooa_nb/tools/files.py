@@ -47,22 +47,26 @@ def list_directory(
     file_filtering_options: dict[str, bool] | None = None,
 ) -> str:
     """List a folder. Names of folders end in a slash. `ignore` holds glob patterns."""
-    found = entries(located_folder(dir_path), False, _uses_gitignore(file_filtering_options))
+    ignored = _for_ignored(file_filtering_options)
+    found = entries(located_folder(dir_path), False, ignored)
     names = (
         entry.name + "/" * entry.is_dir()
         for entry in found
         if (show_hidden or entry.name[0] != ".")
         and not any(fnmatch(entry.name, pattern.rstrip("/")) for pattern in ignore or ())
     )
-    return _listing(names, _MOST_LISTED, "The folder is empty, apart from ignored files.")
+    listed = _listing(names, _MOST_LISTED, "The folder is empty, apart from ignored files.")
+    return listed + _left_out(ignored)
 
 
 def glob(
     pattern: str, dir_path: str = ".", case_sensitive: bool = False, respect_git_ignore: bool = True
 ) -> str:
     """Find files by a pattern such as `*.py` (at any depth) or `src/**/*.{ts,js}`."""
-    found = _matching(located_folder(dir_path), [pattern], respect_git_ignore, case_sensitive)
-    return _listing(map(sandbox().name_of, found), _MOST_LISTED, "No file matches.")
+    ignored: list[str] | None = [] if respect_git_ignore else None
+    found = _matching(located_folder(dir_path), [pattern], ignored, case_sensitive)
+    listed = _listing(map(sandbox().name_of, found), _MOST_LISTED, "")
+    return listed or f"No file matches.{_left_out(ignored)}"
 
 
 def search_file_content(pattern: str, dir_path: str = ".", include: str | None = None) -> str:
@@ -75,7 +79,9 @@ def search_file_content(pattern: str, dir_path: str = ".", include: str | None =
         raise ToolError(f"The pattern is no regular expression: {error}.") from None
     place = sandbox()
     start = place.resolve(dir_path or ".")
-    files = [start] if start.is_file() else _matching(located_folder(dir_path), [include or "*"])
+    ignored: list[str] = []
+    wanted = [include or "*"]
+    files = [start] if start.is_file() else _matching(located_folder(dir_path), wanted, ignored)
 
     def matches() -> Iterator[str]:
         for file in filter(_is_text, files):
@@ -84,7 +90,7 @@ def search_file_content(pattern: str, dir_path: str = ".", include: str | None =
                     yield f"{place.name_of(file)}:{number}:{shorten(line, 300)}"
 
     try:
-        return _listing(matches(), _MOST_MATCHES, "No line matches.")
+        return _listing(matches(), _MOST_MATCHES, "") or f"No line matches.{_left_out(ignored)}"
     except TimeoutError:
         raise ToolError("The pattern takes too long on one line. Simplify it.") from None
 
@@ -99,8 +105,8 @@ def read_many_files(
     """Read every text file that matches one of the paths or glob patterns in `include`."""
     place, parts, left_out, room = sandbox(), [], [], _MOST_CHARACTERS
     unwanted = patterns([*(exclude or ()), *(_USUALLY_UNWANTED if useDefaultExcludes else ())])
-    use_gitignore = _uses_gitignore(file_filtering_options)
-    for file in _matching(place.folder, include, use_gitignore, recursive=recursive):
+    ignored = _for_ignored(file_filtering_options)
+    for file in _matching(place.folder, include, ignored, recursive=recursive):
         if unwanted.match_file(name := place.name_of(file)):
             continue
         if room > 0 and _is_text(file):
@@ -110,7 +116,7 @@ def read_many_files(
             left_out.append(name)
     if left_out:
         parts.append(f"Not read, as too much or not text:\n{_listing(left_out, 50, '')}")
-    return "\n\n".join(parts) or "No file matches."
+    return "\n\n".join(parts) or f"No file matches.{_left_out(ignored)}"
 
 
 def _part(file: Path, offset: int, limit: int, room: int) -> str:
@@ -126,13 +132,14 @@ def _part(file: Path, offset: int, limit: int, room: int) -> str:
         room -= len(line) + 1
     if not lines:
         return f"The file has no line at offset {offset}." if offset else "The file is empty."
-    return "\n".join(lines)
+    text = "\n".join(lines)
+    return text + "\n[\ufffd stands for bytes that are not UTF-8.]" * ("\ufffd" in text)
 
 
 def _matching(
     folder: Path,
     wanted: list[str],
-    use_gitignore: bool = True,
+    ignored: list[str] | None,
     case_sensitive: bool = True,
     recursive: bool = True,
 ) -> Iterator[Path]:
@@ -141,7 +148,7 @@ def _matching(
     rules = patterns(fold(line) for one in relative for line in islice(_spelled_out(one), 100))
     return (
         entry
-        for entry in entries(folder, recursive, use_gitignore)
+        for entry in entries(folder, recursive, ignored)
         if rules.match_file(fold(entry.relative_to(folder).as_posix())) and entry.is_file()
     )
 
@@ -162,8 +169,14 @@ def _is_text(file: Path) -> bool:
         return False
 
 
-def _uses_gitignore(options: dict[str, bool] | None) -> bool:
-    return (options or {}).get("respect_git_ignore", True)
+def _for_ignored(options: dict[str, bool] | None) -> list[str] | None:
+    return [] if (options or {}).get("respect_git_ignore", True) else None
+
+
+def _left_out(ignored: list[str] | None) -> str:
+    """Data is often ignored, and must not seem absent."""
+    names = shorten(", ".join(ignored or ()), 500)
+    return names and f"\n[Left out by .gitignore, unless given as dir_path or file_path: {names}]"
 
 
 def _listing(lines: Iterable[str], most: int, if_none: str) -> str:

@@ -31,6 +31,7 @@ _OTHER_BUILT_INS = """
     RuntimeEnvironmentMiddleware LoggingMiddleware create_logging_hook create_tool_logging_hook
     InMemoryTracer LangfuseTracer
 """.split()
+_versions: dict[str, tuple[int, int]] = {}
 
 
 def built_in(name: str) -> Any:
@@ -40,6 +41,10 @@ def built_in(name: str) -> Any:
         return getattr(nooa_nb, name)
     advice = nearest(name, [*BUILT_IN_TOOLS, *_OTHER_BUILT_INS])
     raise ConfigError(f"Nothing built in is named {name!r}. {advice}")
+
+
+def is_own(text: str) -> bool:
+    return text.strip().startswith((_FIRST_HOME, "nooa_nb:", "nooa_nb."))
 
 
 def imported(text: str, folder: Path) -> Any:
@@ -69,7 +74,8 @@ def imported(text: str, folder: Path) -> Any:
 
 def _module(name: str, folder: Path) -> ModuleType:
     place, top = folder.joinpath(*name.split(".")), name.partition(".")[0]
-    if not (place.with_suffix(".py").is_file() or (place / "__init__.py").is_file()):
+    file = next(filter(Path.is_file, [place / "__init__.py", place.with_suffix(".py")]), None)
+    if file is None:
         return importlib.import_module(name)
     importlib.invalidate_caches()
     if not _is_found_in(top, folder):
@@ -81,7 +87,13 @@ def _module(name: str, folder: Path) -> ModuleType:
         name = f"{package}.{name}"
     sys.path.insert(0, str(folder))  # for its imports of its neighbours
     try:
-        return importlib.import_module(name)
+        version = (status := file.stat()).st_mtime_ns, status.st_size
+        if _versions.get(name, version) != version:  # edited since, as happens in a notebook
+            # Its compiled copy is trusted for the same size and second.
+            Path(importlib.util.cache_from_source(file)).unlink(missing_ok=True)
+            sys.modules.pop(name, None)
+        module, _versions[name] = importlib.import_module(name), version
+        return module
     finally:
         sys.path.remove(str(folder))
 

@@ -50,13 +50,20 @@ def outcome(call_id: str, name: str, output: Json, text: str) -> Outcome:
         call_id,
         name,
         keep_ends(text, MAX_OUTPUT) if text else prompt("tool_gave_nothing"),
-        failed=bool(output.get("error")),
+        failed=is_failure(output),
         displays=tuple(item._repr_mimebundle_() for item in output.get(MEDIA, ())),
         media=tuple(output.get(MEDIA, ())),
         shown=None if shown is None else keep_ends(as_text(shown), MAX_OUTPUT),
         output=output,
         whole_text=text,
     )
+
+
+def is_failure(output: Json) -> bool:
+    """An `error` of numbers is a measurement, such as that of a fit."""
+    error = output.get("error")
+    parts = error.values() if isinstance(error, dict) else error if type(error) is list else [error]
+    return any(p is True or (isinstance(p, str | dict | BaseException) and p) for p in parts)
 
 
 def as_output_dict(value: Any) -> Json:

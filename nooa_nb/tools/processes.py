@@ -13,6 +13,7 @@ from typing import Any, Self
 from nooa_nb.core import background
 from nooa_nb.core.text import BoundedText
 from nooa_nb.tools.sandbox import ToolError
+from nooa_nb.tools.textfiles import learn_keys_in
 
 KEPT_OUTPUT = 40_000
 _LAST_OUTPUT_SECONDS = 0.2
@@ -45,6 +46,7 @@ class Process(asyncio.SubprocessProtocol):
     async def start(self, arguments: list[str], folder: Path, stdin: bool = False) -> Self:
         if os.name != "posix":
             raise ToolError("Commands need Linux, macOS or WSL.")
+        learn_keys_in(folder)
         self.transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
             *arguments,

@@ -3,7 +3,7 @@
 import os
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -27,6 +27,15 @@ class Sandbox(Options):
     @property
     def folder(self) -> Path:
         return real_path(self.work_dir or ".")
+
+    def starting_at(self, folder: Path) -> Self:
+        """As written in a file of `folder`."""
+        paths = {
+            name: [folder / path.expanduser() for path in getattr(self, name)]
+            for name in ("allowed_paths", "readable_paths")
+        }
+        work_dir = self.work_dir and folder / self.work_dir.expanduser()
+        return self.model_copy(update={**paths, "work_dir": work_dir})
 
     def resolve(self, path: str | Path, writing: bool = False) -> Path:
         """The real place of `path`, with links followed, if tools may go there."""

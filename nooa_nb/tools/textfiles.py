@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +18,7 @@ from nooa_nb.tools.sandbox import ToolError, real_path, sandbox
 
 MAX_EDITED_BYTES = 20_000_000
 LONGEST_LINE = 2_000
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _SETTING = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")
 
 
@@ -55,20 +59,30 @@ def lines_of(path: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
             yield text if len(text) <= longest else f"{mask(text)[:longest]} [… line cut]"
 
 
+def learn_keys_in(folder: Path) -> None:
+    """So that they are masked if a command prints them."""
+    for path in folder.glob(".env*"):
+        with suppress(OSError, ToolError):
+            deque(islice(lines_of(path), 10_000) if path.is_file() else (), maxlen=0)
+
+
 def patterns(lines: Iterable[str]) -> Any:
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(lines)
 
 
-def entries(folder: Path, recursive: bool = True, use_gitignore: bool = True) -> Iterator[Path]:
-    """What is in `folder` and may be read, in order. Links to folders are listed, not entered."""
+def entries(folder: Path, recursive: bool, ignored: list[str] | None) -> Iterator[Path]:
+    """What is in `folder` and may be read, in order. Links to folders are listed, not entered.
+
+    With a list as `ignored`, the names that .gitignore leaves out go there instead.
+    """
     place = sandbox()
     root = place.folder
 
     def rules_in(folder: Path) -> list[tuple[Path, Any]]:
         file = folder / ".gitignore"
-        is_usable = use_gitignore and file.is_file() and text_encoding(file)
+        is_usable = ignored is not None and file.is_file() and text_encoding(file)
         return [(folder, patterns(lines_of(file)))] if is_usable else []
 
     def walk(folder: Path, rules: list[tuple[Path, Any]]) -> Iterator[Path]:
@@ -79,10 +93,13 @@ def entries(folder: Path, recursive: bool = True, use_gitignore: bool = True) ->
         for entry in found:
             is_link, is_folder = entry.is_symlink(), entry.is_dir()
             real = real_path(entry) if is_link else entry
-            if entry.name == ".git" or _is_ignored(entry, is_folder, rules):
+            if entry.name == ".git":
                 continue
             name = str(real.relative_to(root) if real.is_relative_to(root) else real)
             if (is_link and not place.holds(real)) or is_denied("path", name):
+                continue
+            if ignored is not None and _is_ignored(entry, is_folder, rules):
+                ignored.append(place.name_of(entry) + "/" * is_folder)
                 continue
             yield entry
             if recursive and is_folder and not is_link:
@@ -100,6 +117,10 @@ def _is_ignored(entry: Path, is_folder: bool, nearest_first: list[tuple[Path, An
         if (verdict := rules.check_file(name).include) is not None:
             return bool(verdict)
     return False
+
+
+def _accents(text: str) -> set[str]:
+    return {character for character in set(text) if not character.isascii()}
 
 
 @dataclass
@@ -129,6 +150,19 @@ class TextFile:
         return cls(path, text, encoding, newline, text)
 
     def encoded(self) -> bytes:
+        """What saving would write, or the reason why it cannot."""
+        nearest = next(filter(Path.exists, [self.path, *self.path.parents]))
+        if nearest != self.path and not nearest.is_dir():
+            raise ToolError(f"Not written: {nearest.name} is a file, not a folder.")
+        folder = nearest.parent if nearest == self.path else nearest
+        if locked := [place for place in (nearest, folder) if not os.access(place, os.W_OK)]:
+            raise ToolError(f"Not written: {locked[0].name} is read-only.")
+        if _UNDECODED.search(self._before) and _accents(self.text) - _accents(self._before):
+            if _UNDECODED.search(self.text) or "\ufffd" in self.text:
+                raise ToolError(
+                    f"Not written: {self.path.name} is not UTF-8, so this would spoil its "
+                    "non-ASCII characters. Add only ASCII, or convert the file first."
+                )
         if self.text.count(MASK) > self._before.count(MASK) and mask(self._before) != self._before:
             raise ToolError(
                 f"Not written: {MASK} stands for a value that is hidden from you, and would "
@@ -140,8 +174,6 @@ class TextFile:
     def save(self) -> None:
         """Whole or not at all."""
         data = self.encoded()
-        if self.path.exists() and not os.access(self.path, os.W_OK):
-            raise ToolError(f"{self.path.name} is read-only.")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_name(f".{os.urandom(6).hex()}.tmp")
         try:

@@ -26,13 +26,14 @@ from nooa_nb.models.xml_actions import SpecWithUsage
 from nooa_nb.prompts import prompt
 from nooa_nb.tools.arguments import INJECTED, SchemaArguments, SignatureArguments
 from nooa_nb.tools.calling import call_within
-from nooa_nb.tools.imports import imported
+from nooa_nb.tools.imports import imported, is_own
 from nooa_nb.tools.outputs import (
     FORMATTERS,
     FormatterInput,
     Outcome,
     as_output_dict,
     failure,
+    is_failure,
     outcome,
 )
 from nooa_nb.tools.permissions import Permissions, current_permissions
@@ -113,7 +114,11 @@ class Tool:
         if own.as_skill and not own.skill_description:
             raise ConfigError(f"{self.name} is used as_skill. Give it a skill_description.")
         learn_secrets(own.extra_kwargs)
+        if own.sandbox_config and folder:
+            own.sandbox_config = own.sandbox_config.starting_at(folder)
         self.parallel = not own.disable_parallel
+        if own.lazy and (callable(own.binding) or is_own(own.binding)):
+            own.lazy = False  # the function tells whether it may run beside others
         if not own.lazy:
             self.parallel &= not hasattr(self.implementation, "_nooa_serial")
         self._arguments = (
@@ -140,6 +145,8 @@ class Tool:
             keys = as_mapping(data) | {k: v for k, v in given.items() if v is not None}
             keys["input_schema"] = keys.get("input_schema") or {}
             folder = keys.pop("folder", path.parent)
+            if (place := data.get("sandbox_config")) and not entry_keys.get("sandbox_config"):
+                keys["sandbox_config"] = Sandbox.of(place).starting_at(path.parent)
             ToolOptions(**keys)  # so that a missing name is told as a missing key
             return cls(**keys, folder=folder)
 
@@ -197,8 +204,7 @@ class Tool:
 
     @hidden
     def outcome(self, call: ToolCall, output: Json, formatter: Any = None) -> Outcome:
-        failed = bool(output.get("error"))
-        given = FormatterInput(self.name, call.arguments, output, call.id, failed)
+        given = FormatterInput(self.name, call.arguments, output, call.id, is_failure(output))
         return outcome(call.id, self.name, output, str((formatter or self._formatter)(given)))
 
     async def _invoke(self, call: ToolCall, here: bool) -> Any:

@@ -12,7 +12,7 @@ from nooa_nb.core.text import shorten
 from nooa_nb.execution.api_docs import is_function, members
 from nooa_nb.prompts import prompt
 from nooa_nb.tools.imports import BUILT_IN_TOOLS, built_in, imported
-from nooa_nb.tools.sandbox import ToolError
+from nooa_nb.tools.sandbox import Sandbox, ToolError
 from nooa_nb.tools.skills import Skill
 from nooa_nb.tools.tool import Tool, ToolOptions
 
@@ -44,6 +44,8 @@ def tools_from(entry: Any, folder: Path) -> list[Tool]:
     if "yaml_path" in keys:
         path = folder / Path(str(keys.pop("yaml_path"))).expanduser()
         keys |= {"folder": folder} if "binding" in keys else {}
+        if "sandbox_config" in keys:
+            keys["sandbox_config"] = Sandbox.of(keys["sandbox_config"]).starting_at(folder)
         return [Tool.from_yaml(path, **keys)]
     if wrong := [key for key in keys if key not in ToolOptions.model_fields]:
         advice = nearest(wrong[0], ["yaml_path", *ToolOptions.model_fields])
