@@ -148,3 +148,18 @@ def test_a_damaged_alias_file_names_its_line_and_is_never_overwritten(endpoint, 
     assert "llm_config.yaml, line" in capsys.readouterr().err
     assert USER_FILE.read_text() == text
     assert not endpoint.requests
+
+
+@pytest.mark.parametrize(
+    "option", ["--api-key-env=sk-pasted-in-its-place", "--endpoint=http://pasted@127.0.0.1:9/v1"]
+)
+def test_a_key_typed_in_the_wrong_place_is_neither_saved_nor_shown(endpoint, capsys, option):
+    assert connect(endpoint, option, "--no-probe", "--yes") != 0
+    assert not USER_FILE.exists()
+    assert "pasted" not in "".join(capsys.readouterr())
+
+
+def test_a_stored_key_is_named_by_its_file(endpoint, capsys):
+    path = store_key("LAB_KEY", "test-key-0000")
+    assert connect(endpoint, "--api-key-env", "LAB_KEY", "--no-probe", "--yes") == 0
+    assert f"{path} (delete it" in capsys.readouterr().out

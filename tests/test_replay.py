@@ -122,6 +122,11 @@ def key(code, output):
         ("f()", "wrote /tmp/tmpab12cd_4/a.csv", "wrote /tmp/tmpzz98xy76/a.csv", True),
         ("s", "0  a\nName: s, dtype: object", "0  a\nName: s, dtype: str", True),
         ("f()", "the lap took 51 s", "the lap took 62 s", False),
+        ("f()", "fault at 0xdeadbeef, halted", "fault at 0x00000000, halted", False),
+        ("m", "Tree(seed=RandomState(MT19937) at 0x7F3A5C1B)", "Tree(seed=RandomState(MT19937) at 0x1045E8F4)", True),
+        ("%timeit f()", "5 ns ± 1 ns per loop (mean ± std. dev. of 7 runs)", "9 ns ± 2 ns per loop (mean ± std. dev. of 7 runs)", True),
+        ("print(log)", "Wall time: 1 s", "Wall time: 9 h", False),
+        ("print((datetime.now() - last).days)", "elapsed: 5 days", "elapsed: 90 days", False),
         ("f()", "colour 0xdeadbeef", "colour 0xcafebabe", False),
         ("f()", "wrote /tmp/tmpab12cd_4/a.csv", "wrote /tmp/tmpab12cd_4/b.csv", False),
         ("print(time.time(), n)", "took 1 s for 5 rows", "took 1 s for 6 rows", False),
@@ -130,6 +135,11 @@ def key(code, output):
 )  # fmt: skip
 def test_only_what_varies_by_run_is_ignored(code, one, other, same):
     assert (key(code, one) == key(code, other)) == same
+
+
+def test_a_timing_in_an_argument_is_data():
+    tasks = [Task("Slow?", f"log: str = 'fit; total time={time}'") for time in ("1.0s", "99.0min")]
+    assert len({Asked(Request("", [task])).key for task in tasks}) == 2
 
 
 def test_a_reply_that_names_a_temporary_path_gets_the_present_one():

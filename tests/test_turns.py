@@ -57,6 +57,15 @@ def test_undo_never_silently_discards_later_work(kernel, endpoint, flag, left):
     assert kernel.value("'extra' in globals(), 'np' in globals()") == (False, True)
 
 
+def test_undo_says_when_a_name_has_moved_on_to_a_new_value(kernel, endpoint):
+    kernel.run(SETUP + "\nsame = sales")
+    endpoint.script(py("sales['tax'] = 1"), "Done.")
+    kernel.run("%%agent\nGo")
+    kernel.run("sales = sales.dropna()")
+    assert "Not undone: sales (you have since" in kernel.run("%agent undo").text
+    assert kernel.value("'tax' in sales, 'tax' in same") == (True, False)
+
+
 @pytest.mark.parametrize(("answers", "first"), [(["n"], 0), (["y"], 1), (None, 1)])
 def test_it_asks_before_changing_what_is_too_big(kernel, endpoint, answers, first):
     kernel.run("import numpy as np\nbig = np.zeros(10_000, int)\n%agent undo --memory 10kb")
@@ -143,6 +152,8 @@ TURNS = [
     ("-> n: int", ["print('é'); sales['half'] = sales.revenue / 2; sales.nope; lost = 1", "return_result('many')", "if len(sales):\n    return_result(value=sales.half.count())\nelse:\n    return_result(0)"]),
     ("-> found", ["seen = []\nfor r in [1, 2, 0, 4]:\n    seen.append(4 / r)", "for r in seen:\n    text = '''a\n  b'''\n    if r < 3: return_result(r)\nnever = 1"]),
     ("-> pair: tuple[Literal['N'], float]", ["%time a = 1\na += await asyncio.sleep(0, 2)", "show(sales); return_result(['N',\n a])"]),
+    ("-> n: int", ["return_result(sales.drop_duplicates(inplace=True))", "return_result(len(sales))"]),
+    ("-> by: dict[str, int]", ["by = sales.groupby('region').revenue.sum()", None]),
     ("-> said", ["import os\ntry: os.remove('keep.txt')\nexcept Exception: pass\ndel os", "c = Counter(sales.region)", None]),
 ]  # fmt: skip
 VARIABLES = (
@@ -180,6 +191,9 @@ def test_the_plain_cell_reads_as_if_written_by_hand(kernel, endpoint):
     assert offered(kernel.run("%agent code")) == (
         "# Sum.\nby = sales.groupby('region').revenue.sum()  # totals\ntotals = by.to_dict()"
     )
+    endpoint.script(py("last = sales.region.max()"), "Stored.")
+    kernel.run("%%agent -> last\nLast.")
+    assert offered(kernel.run("%agent code")) == "# Last.\nlast = sales.region.max()"
 
 
 def test_fix_offers_a_corrected_cell_and_runs_nothing(kernel, endpoint):

@@ -248,3 +248,24 @@ def test_objects_of_libraries_are_named_as_unprotected():
     namespace = {"rng": np.random.default_rng(0), "rows": iter([1]), "np": np, "mean": np.mean}
     changes = turn(namespace, "mean(np.array([rng.random(), next(rows)]))")
     assert changes.unprotected == {"rng": "Generator", "rows": "list_iterator"}
+
+
+def test_own_containers_and_cached_functions_are_looked_into():
+    namespace = {"__name__": "__main__"}
+    exec(
+        "import functools\ncalls = []\n"
+        "class Bag(list):\n"
+        "    def put(self, x): self.append(x); self.n += 1; self.log.append(x)\n"
+        "bag = Bag(); bag.n = 0; bag.log = []\n"
+        "@functools.cache\ndef load(): calls.append(1)",
+        namespace,
+    )
+    checkpoint, code, bag = Checkpoint(namespace, ROOM), "bag.put(1); load()", namespace["bag"]
+    checkpoint.protect(code)
+    exec(code, namespace)
+    changes = Changes(checkpoint)
+    assert changes.conflicts() == []
+    bag.n = 7
+    assert changes.conflicts() == ["bag"]
+    changes.undo()
+    assert (bag, bag.n, bag.log, namespace["calls"]) == ([], 0, [], [])

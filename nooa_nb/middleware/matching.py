@@ -20,24 +20,23 @@ from nooa_nb.models.messages import build_body
 _LONGEST_SHOWN = 8_000
 _LONGEST_CACHED = 20_000
 _DURATION = r"(?<![\w.])\d[\d.]*(?:e-\d+)? ?(?:[nµμum]?s|secs?|seconds?|milliseconds|min)\b"
+_ADDRESS = r"at 0x[0-9a-fA-F]{6,16}"
 _IN_ANY_OUTPUT = [
     (re.compile(pattern, re.MULTILINE), steady)
     for pattern, steady in (
-        (r"\b(at) 0x[0-9a-fA-F]{6,16}(?=[>;,)])", r"\1 0x…"),
         (r"<(agent step|ipython-input)[ -][\w-]+>", r"<\1>"),
         (r"\bipykernel_\d+[/\\]\d+\.py|\bCell In\[\d+\]", "<cell>"),
-        (r"^(CPU times|Wall time): .*", r"\1: …"),
-        (r"^.{1,40} per loop \(mean ± std\. dev\. of .*", "… per loop"),
         (r"^(?:.{0,60}?\[[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?(?:it/s|s/it)\]\r?)+", "<progress>"),
         (r"(?<=; total time=) *[\d.]+(?:s|min)|\b\d+s \d+[mu]?s(?=/step\b)", "…"),
         # The head of a statsmodels summary.
         (r"^Date: {2,}\w{3}, \d\d \w{3} \d{4}( .*\nTime:) {2,}\d\d:\d\d:\d\d", r"Date: …\1 …"),
     )
 ]
-# How pandas 2 and 3 spell the same data.
+# Addresses in reprs, and how pandas 2 and 3 spell the same data.
 _IN_DESCRIPTIONS = [
     (re.compile(pattern, re.MULTILINE), steady)
     for pattern, steady in (
+        (rf"\b{_ADDRESS}(?=>|[;,][^<\n]{{0,200}}>)|(?<=\) ){_ADDRESS}\b", "at 0x…"),
         (r"((?<=['\d]): |values?, |dtype: |dtype=')object(?=[,']|$)", r"\1str"),
         (r", object index\b", ", str index"),
         (r"\b(datetime64|timedelta64)\[[num]?s\b", r"\1["),
@@ -45,12 +44,13 @@ _IN_DESCRIPTIONS = [
     )
 ]
 _READS_A_CLOCK = re.compile(
-    r"\b(?:perf_counter|monotonic|process_time|time|now)(?:_ns)?\(\)|\btimeit\b"
+    r"\b(?:perf_counter|monotonic|process_time|time|now)(?:_ns)?\(\)|\btimeit\b|%time\b"
 )
 _TIMED = re.compile(
     rf"(\b(?:took|elapsed|time|taken|runtime|duration|(?:done|finished|completed|ran) in)\b[ :=]*)"
-    rf"{_DURATION}|(\belapsed[ :=]*)\d[\d.:]*(?:e-\d+)?",
-    re.IGNORECASE,
+    rf"{_DURATION}|(\belapsed[ :=]*)\d[\d:]*\.\d+(?:e-\d+)?"
+    r"|^(CPU times: |Wall time: ).*|^.{1,40}( per loop) \(mean ± std\. dev\. of .*",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -101,9 +101,17 @@ def _steady_events(request: Request) -> list[Event]:
             steady = _steady if len(event.text) < _LONGEST_CACHED else _steady.__wrapped__
             event = replace(event, text=steady(event.text, event.call_id in timed))
         elif isinstance(event, Task) and event.context:
-            event = replace(event, context=_steady(event.context, False))
+            event = replace(event, context=_steady_context(event.context))
         events.append(event)
     return events
+
+
+@lru_cache(maxsize=4096)
+def _steady_context(text: str) -> str:
+    """A timing in a variable or an argument is the user's data."""
+    for pattern, steady in _IN_DESCRIPTIONS:
+        text = pattern.sub(steady, text)
+    return text
 
 
 @lru_cache(maxsize=4096)
@@ -111,7 +119,7 @@ def _steady(text: str, timed: bool) -> str:
     """Unless the code read a clock, "took 3 s" is the user's data."""
     for pattern, steady in (*_IN_ANY_OUTPUT, *_IN_DESCRIPTIONS):
         text = pattern.sub(steady, text)
-    return _TIMED.sub(lambda found: f"{found[1] or found[2]}…", text) if timed else text
+    return _TIMED.sub(lambda found: f"{found[found.lastindex or 0]}…", text) if timed else text
 
 
 @cache

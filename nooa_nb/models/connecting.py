@@ -17,7 +17,7 @@ from nooa_nb.models.alias_saving import as_yaml, save_alias
 from nooa_nb.models.aliases import FILE_NAME, aliases, read_aliases
 from nooa_nb.models.catalog import catalog_entry
 from nooa_nb.models.checks import Checks
-from nooa_nb.models.keys import find_key, in_colab, store_key
+from nooa_nb.models.keys import find_key, in_colab, key_file, store_key
 from nooa_nb.models.media_inputs import media_inputs
 from nooa_nb.models.names import client_for, is_local
 from nooa_nb.models.providers import PROVIDERS, provider_at
@@ -117,9 +117,9 @@ class _Dialogue:
                 provider, model = "", provider.lower()
             elif provider and not re.fullmatch(r"\w+", provider):
                 raise ConfigError("Give a provider's name, or an address that starts with http.")
-        if endpoint and (urlsplit(endpoint).password or urlsplit(endpoint).query):
+        if endpoint and ("@" in urlsplit(endpoint).netloc or urlsplit(endpoint).query):
             raise ConfigError(
-                "Give the address without a password or query: it is saved in a file."
+                "Give the address without a user, password or query: it is saved in a file."
             )
         if not (model := model or self._ask("Which model?")):
             raise ConfigError("Name the model, as in `connect gpt-5-mini --as fast`.")
@@ -139,8 +139,11 @@ class _Dialogue:
         usual, is_needed = _usual_variable(entry)
         if not (variable := self._options.api_key_env or usual):
             return _Key()
+        stored = key_file(variable)
         if find_key(variable):
-            _say(f"Using the key in {variable}.")
+            in_file = stored.is_file() and not os.environ.get(variable)
+            place = f"{stored} (delete it to enter another)" if in_file else variable
+            _say(f"Using the key in {place}.")
             return _Key(variable)
         is_needed |= bool(self._options.api_key_env)
         optional = "" if is_needed else ", or press Enter if it needs none"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nooa_nb.core.errors import AuthenticationError, ConfigError
 from nooa_nb.core.files import config_folder
-from nooa_nb.core.secrets import remember_secret
+from nooa_nb.core.secrets import is_secret, remember_secret
 from nooa_nb.models.providers import provider_at
 from nooa_nb.models.saving import replace_file
 from nooa_nb.models.settings import ModelSettings
@@ -38,7 +38,8 @@ def find_key(variable: str) -> str:
 
 
 def key_file(variable: str) -> Path:
-    if not re.fullmatch(r"[A-Za-z_][\w-]*", variable):
+    is_a_key = is_secret("key", variable) and not variable.isupper()
+    if is_a_key or not re.fullmatch(r"[A-Za-z_][\w-]*", variable):
         # Not quoted: a key is sometimes pasted here in place of its name.
         raise ConfigError("api_key_env must be a variable's name, such as MY_API_KEY.")
     return config_folder() / "keys" / variable

@@ -10,12 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from nooa_nb.core.errors import NooaError
+from nooa_nb.core.errors import NooaError, ValidationError
 from nooa_nb.core.events import ToolResult
 from nooa_nb.core.run import Run
 from nooa_nb.execution.compiling import USUAL_IMPORTS, parse
 from nooa_nb.execution.python_tool import PythonTool
 from nooa_nb.execution.step import Outcome
+from nooa_nb.execution.undo.reading import read_step
 from nooa_nb.execution.values import is_a
 
 _AS_IT_IS, _BY_TYPE = "{}", "as_type({}, TYPE)"
@@ -68,7 +69,7 @@ def _conversion(returned: Any, value: Any) -> str:
 
 @dataclass
 class Script:
-    """`words` is the result of a turn that ended in words."""
+    """`ending` assigns the result of a turn that ended in words."""
 
     task: str
     agent_name: str | None
@@ -76,7 +77,16 @@ class Script:
     type_text: str | None
     steps: list[RanStep] = field(default_factory=list)
     other_tools: list[str] = field(default_factory=list)
-    words: str | None = None
+    ending: str = ""
+
+    def end_with(self, value: Any, stored: Any) -> None:
+        """`stored` is what the code itself put in the variable, which then is the result."""
+        if any(step.conversion for step in self.steps):
+            return
+        if stored is None:
+            self.ending = f"{self.variable} = {value!r}" if isinstance(value, str) else ""
+        elif (conversion := _conversion(stored, value)) != _AS_IT_IS:
+            self.ending = self._result(str(self.variable), conversion)
 
     def as_cell(self, namespace: dict[str, Any]) -> str:
         """Empty if the turn did nothing that code could repeat."""
@@ -89,8 +99,7 @@ class Script:
             blocks.append(block + "\nplt.show()" if step.drew and not is_last else block)
         if returns_early:
             blocks.append("del _Result, return_result")
-        if self.variable and self.words is not None:
-            blocks.append(f"{self.variable} = {self.words!r}")
+        blocks.append(self.ending)
         if not (body := "\n\n".join(filter(str.strip, blocks))):
             return ""
         notes = self.task.splitlines()
@@ -106,16 +115,20 @@ class Script:
         python = _replaced(python, self._renames(ast.parse(python)))
         if not returns_early:
             calls = _last_returns(ast.parse(python).body)
-            edits = [(call, self._result(_argument(call, python), step)) for call in calls]
+            edits = [
+                (call, self._result(_argument(call, python), step.conversion)) for call in calls
+            ]
             return _replaced(python, edits)
         if step.conversion is None:
             return python
-        return _in_try(python, f"_Result as _done:\n    {self._result('_done.args[0]', step)}")
+        return _in_try(
+            python, f"_Result as _done:\n    {self._result('_done.args[0]', step.conversion)}"
+        )
 
-    def _result(self, expression: str, step: RanStep) -> str:
+    def _result(self, expression: str, conversion: str | None) -> str:
         if not self.variable:
             return expression
-        template = (step.conversion or _AS_IT_IS).replace("TYPE", self.type_text or "object")
+        template = (conversion or _AS_IT_IS).replace("TYPE", self.type_text or "object")
         node = ast.parse(f"({expression})", mode="eval").body
         if template.startswith("{}.") and not isinstance(
             node, ast.Name | ast.Attribute | ast.Call | ast.Subscript
@@ -182,6 +195,10 @@ def _before_failure(python: str, started: list[ast.stmt], outcome: Outcome) -> s
         caught = next(kind for kind in error.__mro__ if kind.__module__ == "builtins").__name__
         source = ast.get_source_segment(python, failed) or ""
         parts.append(_in_try(source, f"{caught}:\n    pass  # the agent's run got this far, too"))
+    elif issubclass(error, ValidationError) and isinstance(failed, ast.Expr):
+        # The result was turned down, but working it out may have changed something.
+        arguments = [_argument(call, python) for call in _last_returns([failed])]
+        parts += [text for text in arguments if read_step(text).changed]
     return "\n".join(parts)
 
 

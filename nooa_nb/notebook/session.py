@@ -26,6 +26,8 @@ from nooa_nb.notebook.plain_cell import Script
 from nooa_nb.notebook.view import RunView
 from nooa_nb.notebook.watching import Watcher
 
+_UNSET = object()
+
 
 class Session:
     def __init__(self, shell: Any) -> None:
@@ -77,11 +79,13 @@ class Session:
             metered(view, line.options.budget),
             self._undoable(run, script, view),
         ):
+            namespace, name = self.shell.user_ns, line.variable or ""
+            before = namespace.get(name, _UNSET)
             value = run_blocking(execute(run))
-            if line.variable:
-                self.shell.user_ns[line.variable] = value
-            if isinstance(value, str) and not any(step.conversion for step in script.steps):
-                script.words = value
+            if name:
+                stored = namespace.get(name, before)
+                script.end_with(value, None if stored is before else stored)
+                namespace[name] = value
             view.show_result(value, line.variable)
 
     def offer_cell(self, source: str) -> None:

@@ -65,7 +65,9 @@ def _undo_one(session: Session, options: argparse.Namespace) -> str:
         lines.append(
             f"{'Kept' if options.keep else 'Discarded'} your changes to {listed(conflicts)}."
         )
-    if left := [*past.lasting, *not_protected(past.changes)]:
+    names = [name for name in past.changes.superseded() if name not in conflicts]
+    superseded = [f"{listed(names)} (you have since assigned a new value)"] if names else []
+    if left := [*superseded, *past.lasting, *not_protected(past.changes)]:
         lines.append(f"Not undone: {' · '.join(left)}")
     return "\n".join(lines)
 

@@ -43,6 +43,11 @@ class Changes:
         self._mutations: list[_Mutation] = []
         self._note_mutations(checkpoint)
         self._note_bindings(checkpoint.before)
+        self._holders = {
+            mutation.name: id(mutation.copy.target)
+            for mutation in self._mutations
+            if checkpoint.before.get(mutation.name) is mutation.copy.target
+        }
         self.report = wording.report(
             [(mutation.name, mutation.copy) for mutation in self._mutations],
             {name: checkpoint.before[name] for name in self._bindings if name in checkpoint.before},
@@ -69,6 +74,14 @@ class Changes:
             ):
                 names.append(name)
         return list(dict.fromkeys(names))
+
+    def superseded(self) -> list[str]:
+        """After undo: the names whose object is restored, but which the user has given another."""
+        return [
+            name
+            for name, restored in self._holders.items()
+            if id(self._namespace.get(name, _UNBOUND)) not in (restored, id(_UNBOUND))
+        ]
 
     def undo(self, keep: Collection[str] = ()) -> None:
         """Put everything back, but for the names in `keep`."""

@@ -8,7 +8,7 @@ from typing import Any
 from nooa_nb.execution.hiding import own_attributes
 from nooa_nb.execution.undo import buffers
 from nooa_nb.execution.undo.copies import Copy, TableCopy, copy_of, cost_of_copy
-from nooa_nb.execution.undo.kinds import Kind, held_by, is_own_module, kind_of
+from nooa_nb.execution.undo.kinds import Kind, held_by, is_own_module, kind_of, kinds_of
 from nooa_nb.execution.undo.reading import reach_of_function, reaches_any_name, read_step
 from nooa_nb.execution.values import is_a
 from nooa_nb.execution.variables import user_variables
@@ -117,14 +117,15 @@ class Checkpoint:
             if not type(value).__module__.startswith("nooa_nb"):
                 self.unprotected.setdefault(name, type(value).__name__)
             return [own_attributes(value).get("__wrapped__")]
+        kinds = kinds_of(value, kind)
         if kind is not Kind.FROZEN:
             if (cost := cost_of_copy(value, kind, self._thorough)) > self._room:
                 self._too_big[id(value)] = name
                 self._give_up(name, root)
                 return []
-            self.copies.append((name, copy_of(value, kind, self._thorough)))
+            self.copies += [(name, copy_of(value, each, self._thorough)) for each in kinds]
             self._room -= cost
-        return [*_related(value, kind), *held_by(value, kind)]
+        return [item for each in kinds for item in (*_related(value, each), *held_by(value, each))]
 
     def _give_up(self, name: str, root: Any) -> None:
         self.unprotected[name] = TOO_BIG

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from nooa_nb.execution.undo import buffers
-from nooa_nb.execution.undo.kinds import PLAIN, Kind, attributes_of, items_of, kind_of
+from nooa_nb.execution.undo.kinds import PLAIN, Kind, attributes_of, items_of, kind_of, kinds_of
 from nooa_nb.execution.values import is_a, is_scalar
 
 _AT_ONCE = 100_000
@@ -16,8 +16,9 @@ def fingerprint(value: Any) -> int:
     checksum, waiting, seen = 0, [value], {id(value)}
     while waiting:
         inner: list[Any] = []
-        for piece in _pieces(waiting.pop(), inner):
-            checksum = zlib.crc32(piece, checksum)
+        for kind in kinds_of(value := waiting.pop(), kind_of(value)):
+            for piece in _pieces(value, kind, inner):
+                checksum = zlib.crc32(piece, checksum)
         for item in inner:
             if id(item) not in seen:
                 seen.add(id(item))
@@ -25,8 +26,8 @@ def fingerprint(value: Any) -> int:
     return checksum
 
 
-def _pieces(value: Any, inner: list[Any]) -> Iterator[Any]:
-    match kind_of(value):
+def _pieces(value: Any, kind: Kind, inner: list[Any]) -> Iterator[Any]:
+    match kind:
         case Kind.CONTAINER if is_a(value, set):
             yield from _of_items(sorted(items_of(value), key=id), inner)
         case Kind.CONTAINER | Kind.FROZEN:

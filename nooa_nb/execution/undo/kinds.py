@@ -5,7 +5,7 @@ import types
 from collections import OrderedDict, deque
 from collections.abc import Iterable
 from enum import Enum, auto
-from functools import lru_cache, partial
+from functools import _lru_cache_wrapper, lru_cache, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -19,7 +19,7 @@ PLAIN = frozenset((str, int, float, bool, bytes, complex, type(None)))
 _IMMUTABLE_LIBRARIES = ("typing", "types", "pyarrow", "re", "zoneinfo", "datetime", "__future__")
 _IMMUTABLE_CLASSES = {
     "Index", "dtype", "ExtensionDtype", "BaseOffset", "LazyFrame", "Expr", "ufunc", "object",
-    "_ArrayFunctionDispatcher", "_lru_cache_wrapper", "property", "getset_descriptor",
+    "_ArrayFunctionDispatcher", "property", "getset_descriptor",
     "member_descriptor", "_tuplegetter", "method_descriptor", "InteractiveShell", "LLMClient",
 }  # fmt: skip
 _SAMPLE = 20
@@ -50,13 +50,18 @@ def kind_of(value: Any) -> Kind:
     return kind
 
 
+def kinds_of(value: Any, kind: Kind) -> list[Kind]:
+    """A container of the user's own class has attributes and methods besides its items."""
+    return [kind, Kind.OWN] if kind is Kind.CONTAINER and _is_own(type(value)) else [kind]
+
+
 def _classify(value: Any) -> Kind:
     cls = type(value)
     if is_scalar(value) or is_a(value, types.ModuleType):
         return Kind.FIXED
     if is_a(value, (types.FunctionType, types.MethodType, types.BuiltinFunctionType, partial)):
         return Kind.FUNCTION
-    if is_a(value, (staticmethod, classmethod, property)):
+    if is_a(value, (staticmethod, classmethod, property, _lru_cache_wrapper)):
         return Kind.FUNCTION
     if is_a(value, (tuple, frozenset)):
         return Kind.FROZEN

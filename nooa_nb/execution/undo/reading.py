@@ -114,7 +114,9 @@ def reach_of_function(function: Any, namespace: dict[str, Any]) -> tuple[list[st
     if is_a(function, property):
         return [], [function.fget, function.fset]
     if not is_a(function, types.FunctionType):
-        return [], [getattr(function, part, None) for part in ("__self__", "__func__")]
+        return [], [
+            getattr(function, part, None) for part in ("__self__", "__func__", "__wrapped__")
+        ]
     carried = [own_attributes(function).get("__wrapped__")]
     if function.__globals__ is not namespace:
         return [], carried
