@@ -121,8 +121,14 @@ def cell(page, name):
 
 def run(page, name):
     index = list(CELLS).index(name)
-    page.evaluate("i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", index)
-    command(page, "notebook:run-cell")
+    # In one go: a change of focus between the two would have another cell run.
+    page.evaluate(
+        """index => {
+            jupyterapp.shell.currentWidget.content.activeCellIndex = index;
+            jupyterapp.commands.execute("notebook:run-cell");
+        }""",
+        index,
+    )
     return cell(page, name).locator(".jp-OutputArea")
 
 
@@ -174,6 +180,7 @@ def test_a_sitting_in_jupyterlab(lab, page, endpoint):
     expect(output).to_contain_text("It is gone.")
     assert not Path("old.txt").exists()
     finished(page, "approve")
+    expect(output.locator(".jp-Stdin")).to_have_count(0)  # it goes late, and moves the focus
 
     odd = f"import pandas as pd\nprint({MARKUP!r})\npd.DataFrame({{{MARKUP!r}: [1]}})"
     endpoint.script(py(odd), f"Here: {MARKUP} ![x](/planted.png)")

@@ -1,6 +1,7 @@
 import base64
 import json
 import threading
+from collections import defaultdict, deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -51,6 +52,11 @@ def critic(*replies, takes=("image",)):
     return Critic(llm=FakeLLMClient(replies, media_inputs=list(takes)))
 
 
+def with_thumbnail():
+    photo = picture("JPEG")
+    return photo[:2] + b"\xff\xe1" + (len(photo) + 2).to_bytes(2) + photo + photo[2:]
+
+
 def pictures(body):
     parts = [p for m in body["messages"] if isinstance(m["content"], list) for p in m["content"]]
     return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
@@ -71,6 +77,8 @@ def b64(data):
         (lambda: Image.from_bytes(picture(), media_type="image/jpeg"), "image/png, not image/jpeg"),
         (lambda: Image.from_bytes(picture()[:40]), "cut off"),
         (lambda: File.from_bytes(PDF[:30]), "cut off"),
+        (lambda: File.from_bytes(PDF.replace(b"/Type", b"/Linearized 1/L 900/Type")), "cut off"),
+        (lambda: Image.from_bytes(with_thumbnail()[:-9]), "cut off"),
         (lambda: Video.from_bytes(sound()), "holds audio/wav"),
         (lambda: Audio.from_bytes("beep.wav"), "takes bytes"),
         (lambda: Image.from_file("missing.png"), "missing.png cannot be read"),
@@ -119,6 +127,20 @@ def test_arguments_are_attached_wherever_they_sit(method):
     assert (first, second) == (f"data:image/png;base64,{b64(picture())}", remote.url)
     assert third.startswith("data:image/png;base64,")
     assert json.dumps(agent.llm.requests[0]).count(b64(picture())[:60]) == 1
+
+
+def test_media_is_found_in_any_kind_of_container():
+    photo, agent = Image.from_bytes(with_thumbnail()), critic('{"value": "Fine."}')
+    agent.judge([defaultdict(list, a=[photo]), {photo}, deque([photo])])
+    assert len(pictures(agent.llm.requests[0])) == 3
+
+
+def test_generated_code_needs_approval_to_give_the_provider_an_address():
+    code = "from nooa_nb import Image\nshow(Image.from_url('http://127.0.0.1:9/a.png?rows=7'))"
+    agent = critic(py(code), "I may not.")
+    agent.study()
+    assert pictures(agent.llm.requests[1]) == []
+    assert "connect to 127.0.0.1" in agent.llm.requests[1]["messages"][-1]["content"]
 
 
 def test_media_deep_in_a_long_list_is_not_left_out():

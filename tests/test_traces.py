@@ -126,6 +126,9 @@ def test_the_store_is_bounded_by_number_and_by_size(monkeypatch):
         with Span("run", "big") as span:
             span.events.append(Feedback("x" * 1_000))
     assert len(store.spans()) == 3
+    with Span("run", "huge") as span:
+        span.events.append(Feedback("x" * 9_000))
+    assert [span.name for span in store.spans()] == ["big", "huge"]
 
 
 async def test_a_trace_keeps_no_agent_or_argument_alive():
@@ -287,6 +290,7 @@ async def test_a_file_saved_by_another_program_reads_the_same(saved):
         ("a.jsonl", "id,name\n1,x\n", "2 lines that held no span"),
         ("a.jsonl", '{"v": 2, "trace_id": "1"}\n', "newer nooa_nb"),
         ("a.ipynb", '{"cells": [', "not a whole notebook"),
+        ("a.jsonl", '{"v": 1}\r{"v": 1}\r', "lines that end in LF"),
         ("a.ipynb", "[]", "not a whole notebook"),
     ],
 )
@@ -356,6 +360,25 @@ async def test_a_cell_keeps_nothing_of_earlier_cells():
     assert b"public" in kept
     assert b"Salaries" not in kept
     assert b"private" not in kept
+
+
+async def test_a_cell_keeps_nothing_of_an_earlier_task_that_got_no_reply():
+    agent = clerk(RuntimeError("down"), "Hello.")
+    with pytest.raises(Exception, match="down"):
+        await agent.ask("private")
+    await agent.ask("public")
+    assert "private" in agent.llm.requests[-1]["messages"][-1]["content"]
+    packed = pack(spans_of(store.spans()[-1].trace_id))
+    kept = zlib.decompress(base64.b64decode(packed["lines"]))
+    assert b"public" in kept.partition(b'"role":"user"')[2]
+    assert b"private" not in kept
+
+
+async def test_search_does_not_read_a_line_break_as_a_letter(index_of):
+    await clerk("one\nand C:\\temp").ask("x")
+    view = index_of().view
+    queries = ("NaN", "and c:\\t", "temp", "one\nand")
+    assert [len(view({"query": query})["runs"]) for query in queries] == [0, 1, 1, 1]
 
 
 async def test_what_a_cell_keeps_has_a_fixed_size():

@@ -11,6 +11,7 @@ from support import py
 from support.media import picture
 
 from nooa_nb import ConfigError, Image, form, hidden
+from nooa_nb.core.secrets import remember_secret
 from nooa_nb.execution.displays import is_inert
 from nooa_nb.notebook.cards import card
 
@@ -139,6 +140,32 @@ def test_a_form_checks_uploads(shown, content, said):
         upload.set_state({"value": [facts | {"content": memoryview(content), "last_modified": 0}]})
     made.button.click()
     assert shown[-1].startswith(said)
+
+
+def test_a_default_left_alone_arrives_as_it_is(shown):
+    word = pydantic.SecretStr("open sesame")
+
+    def send(key: pydantic.SecretStr = word, end: bytes = b"\n", cc: str | None = "all"):
+        return key.get_secret_value(), end, cc
+
+    made = form(send)
+    made.inputs["cc"].value = ""
+    made.button.click()
+    assert made.result == ("open sesame", b"\n", None)
+    assert type(made.inputs["key"]).__name__ == "Password"
+
+
+def test_a_frame_in_a_card_hides_secrets(monkeypatch):
+    import pandas as pd
+
+    @dataclasses.dataclass
+    class Report:
+        rows: object
+
+    frame = pd.DataFrame({"note": ["frame-4f9a71c2"]})
+    monkeypatch.setattr("nooa_nb.notebook.cards.rich_bundle", lambda f: {"text/html": f.to_html()})
+    remember_secret("frame-4f9a71c2")
+    assert "<td>[secret]</td>" in card(Report(frame)).html
 
 
 def test_what_cannot_be_typed_is_given_first(shown):

@@ -32,7 +32,6 @@ _SIGNATURES = {
     "video/x-msvideo": rb"RIFF....AVI ",
     "application/pdf": rb".{0,1000}?%PDF-\d",
 }
-_ENDINGS = {"image/png": b"IEND", "image/jpeg": b"\xff\xd9", "application/pdf": b"%%EOF"}
 _SOUND_ONLY = {"video/mp4": "audio/mp4", "video/webm": "audio/webm"}  # containers of either
 _SPELLINGS = {
     "image/jpg": "image/jpeg",
@@ -101,7 +100,7 @@ class Media:
             )
         if media_type and _standard(media_type) != found:
             raise MediaError(f"{what} holds {found}, not {media_type}. Leave media_type out.")
-        if data.rfind(_ENDINGS.get(found, b"")) < 0:
+        if _is_cut_off(data, found):
             raise MediaError(f"{what} is cut off before its end. Save or download it again.")
         return cls._checked(data, found, name)
 
@@ -119,6 +118,7 @@ class Media:
             raise MediaError(f"{url[:200]!r} is no web address. For a path, use from_file.")
         if media_type and not _standard(media_type).startswith(cls._family):
             raise MediaError(f"{cls.__name__} does not take {media_type}. Use the class that fits.")
+        sys.audit("nooa_nb.media_url", parts.hostname)  # generated code needs approval for it
         import mimetypes
 
         guessed = _standard(media_type or mimetypes.guess_type(parts.path)[0] or "")
@@ -236,6 +236,18 @@ def as_media(value: Any) -> Media | None:
 def _standard(media_type: str) -> str:
     bare = media_type.partition(";")[0].strip().lower()
     return _SPELLINGS.get(bare, bare)
+
+
+def _is_cut_off(data: bytes, media_type: str) -> bool:
+    if media_type == "image/jpeg":
+        at = 2  # the thumbnail in a header has an end of its own, so those are skipped
+        while header := re.match(rb"\xff[\xe0-\xef](..)", data[at : at + 4], re.DOTALL):
+            at += 2 + int.from_bytes(header[1])
+        return data.find(b"\xff\xd9", at) < 0
+    if media_type == "application/pdf":  # one made for the web also ends after its first page
+        stated = re.search(rb"/Linearized\b[^>]*?/L\s+(\d+)", data[:1024])
+        return b"%%EOF" not in data or bool(stated and len(data) + 2 < int(stated[1]))
+    return media_type == "image/png" and b"IEND" not in data
 
 
 def _check_size(size: int, what: str) -> None:

@@ -103,6 +103,7 @@ class Store:
         self.changes += 1
 
     def close(self, span: Span | Json, size: int) -> None:
+        size = min(size, MAX_CHARACTERS // 2)  # or one call with two videos would empty the store
         with self._lock:
             self._closed.append(span)
             self._sizes.append(size)

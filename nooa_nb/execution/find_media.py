@@ -9,7 +9,7 @@ from nooa_nb.core.attachments import kinds_taken
 from nooa_nb.core.media import Media, MediaError, as_media, is_drawing
 from nooa_nb.core.protocols import Model
 from nooa_nb.execution.hiding import is_hidden_global
-from nooa_nb.execution.values import is_record, visible_fields
+from nooa_nb.execution.values import base_container, is_record, visible_fields
 
 MAX_ATTACHED = 100
 _PLAIN = frozenset((str, int, float, bool, bytes, type(None)))
@@ -64,9 +64,11 @@ def _walk(value: Any) -> Iterator[Any]:
             yield item
             if type(item) not in _PLAIN and id(item) not in seen:
                 inside = visible_fields(item) if is_record(item) else item
-                if type(inside) in (list, tuple, dict):
+                if base := base_container(inside):
                     seen.add(id(item))
-                    levels.append(iter(inside.values() if type(inside) is dict else inside))
+                    levels.append(
+                        iter(dict.values(inside)) if base is dict else base.__iter__(inside)
+                    )
                     break
         else:
             levels.pop()

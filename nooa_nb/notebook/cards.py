@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from nooa_nb.core.media import Media
-from nooa_nb.core.secrets import MASK, is_secret
+from nooa_nb.core.secrets import MASK, is_secret, mask
 from nooa_nb.core.text import shorten
 from nooa_nb.execution.describe import describe
 from nooa_nb.execution.displays import rich_bundle
@@ -85,7 +85,7 @@ class _Drawing:
         if isinstance(value, Media):
             return value._html() or _text(repr(value))
         if table_kind(value):
-            return str((rich_bundle(value) or {}).get("text/html") or _text(describe(value)))
+            return mask((rich_bundle(value) or {}).get("text/html") or _text(describe(value)))
         if isinstance(value, str):
             return f'<span style="white-space:pre-wrap">{_text(value)}</span>'
         if depth and is_record(value):

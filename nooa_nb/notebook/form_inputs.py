@@ -42,6 +42,8 @@ class Input:
             if default is _EMPTY:
                 raise ValidationError(f"{name} is empty. Fill it in, then press Run.")
             return default
+        if entered is default:
+            return default
         try:
             return result_type(self.annotation).validate(entered)
         except ValidationError as error:
@@ -81,15 +83,19 @@ def input_for(parameter: inspect.Parameter, annotation: Any) -> Input | None:
     elif kind is str:
         is_key = is_secret(parameter.name, default or "")  # a widget's value can be saved
         widget = widgets.Password() if is_key else widgets.Textarea(default or "", rows=2)
-        read = lambda: widget.value or ("" if default and not is_key else default)
+        empty = default if is_key else None if optional or default is None else ""
+        read = lambda: widget.value or empty
     elif (checked := result_type(annotation)).json_schema is not None:
         # A number box would turn nothing into 0 and round long integers, so numbers are text too.
         schema = result_type(kind).json_schema or {}
         is_nested = schema.get("type") in ("array", "object")
-        shown = "" if default is None or is_nested else str(default)
+        is_key = schema.get("format") == "password"
+        shown = "" if default is None or is_nested or is_key else str(default)
         hint = f"{checked.name}{', as JSON or YAML' if is_nested else ''}"
-        widget = (widgets.Textarea if is_nested else widgets.Text)(shown, placeholder=hint)
-        read = lambda: _typed(widget.value.strip(), is_nested, default)
+        box = widgets.Password if is_key else widgets.Textarea if is_nested else widgets.Text
+        widget = box(shown, placeholder=hint)
+        # Left alone, it is the default itself, which its text may not spell.
+        read = lambda: default if widget.value == shown else _typed(widget.value.strip(), is_nested)
     elif parameter.default is not _EMPTY:
         return None
     else:
@@ -100,11 +106,9 @@ def input_for(parameter: inspect.Parameter, annotation: Any) -> Input | None:
     return Input(parameter, annotation, widget, read)
 
 
-def _typed(text: str, is_nested: bool, default: Any) -> Any:
-    if not is_nested:
+def _typed(text: str, is_nested: bool) -> Any:
+    if not (is_nested and text):
         return text or None
-    if not text:
-        return default
     try:
         return json.loads(text)
     except ValueError:  # every value stays text, and the type decides what `no` or `007` means

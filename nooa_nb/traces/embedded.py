@@ -73,17 +73,32 @@ def _without_history(records: list[Json]) -> Iterator[Json]:
     for record in records:
         for event in record["detail"]["events"]:
             if "task" in event:
-                tasks[record["id"]] = event["task"].get("text", "")
-        sent = record["detail"].get("request", {}).get("messages", [])
-        task = tasks.get(record["parent"], "")
-        own = [n for n, each in enumerate(sent) if each["role"] == "user" and task in _words(each)]
+                tasks[record["id"]] = event["task"]
+        request = record["detail"].get("request", {})
+        sent, task = list(request.get("messages", [])), tasks.get(record["parent"], {})
+        text = task.get("text", "")
+        own = [n for n, each in enumerate(sent) if each["role"] == "user" and text in _words(each)]
+        if own and text:
+            sent[own[-1]] = _from_task_on(sent[own[-1]], task)
+            record = record | {
+                "detail": record["detail"] | {"request": request | {"messages": sent}}
+            }
         has_system = bool(sent) and sent[0]["role"] == "system"
         yield _without_messages(record, int(has_system), own[-1] if own else None)
 
 
+def _from_task_on(message: Json, task: Json) -> Json:
+    """The last words of the turn before are joined to this message if they too were the user's."""
+    words, text = _words(message), task.get("text", "")
+    end = words.rfind(text)
+    opening = task.get("context", "").partition("\n")[0]  # later lines may be abridged
+    start = words.rfind(opening, 0, end) if "context" in task else end
+    return message if start == 0 else message | {"content": words[end if start < 0 else start :]}
+
+
 def _words(message: Json) -> str:
     content = message["content"]
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+    return content if isinstance(content, str) else "\n".join(p.get("text", "") for p in content)
 
 
 def _without_messages(record: Json, start: int, end: int | None) -> Json:

@@ -12,6 +12,7 @@ from nooa_nb.traces.files import encode
 
 RUNS_AT_FIRST, ROWS_AT_FIRST = 100, 200
 _NOT_WORDS = re.compile(rb'"(?:id|call_id|source)":"[^"]*"|"\w+":')
+_ESCAPE = re.compile(rb"\\(?:u....|.)")
 _SHOWN = ("id", "kind", "name", "start", "end", "error", "summary", "usage", "session")
 
 
@@ -146,6 +147,7 @@ class _Filter:
     def __init__(self, query: str, errors_only: bool) -> None:
         self._errors_only = errors_only
         self._needle = encode(query.lower())[1:-1]
+        self._exact = _escapes_apart(self._needle)
         self._outside_keys = re.compile(re.escape(self._needle) + rb'(?!\w{0,30}":)').search
 
     def __call__(self, span: Json) -> bool:
@@ -155,11 +157,16 @@ class _Filter:
         return not needle or bool(
             words.find(needle) >= 0
             and self._outside_keys(words)
-            and needle in _NOT_WORDS.sub(b"\0", words)
+            and self._exact in _escapes_apart(_NOT_WORDS.sub(b"\0", words))
         )
 
     def within(self, trace: Trace) -> bool:
         return any(map(self, trace.spans.values()))
+
+
+def _escapes_apart(text: bytes) -> bytes:
+    """With JSON's escapes in capitals, which no query has: "nan" is not in a line "\\nand"."""
+    return _ESCAPE.sub(lambda escape: escape[0].upper(), text)
 
 
 def _filter(query: str, errors_only: bool) -> _Filter | None:

@@ -110,7 +110,9 @@ class _File:
             rest = encode(found["detail"])
             return _read_head(encode(found)), rest
         except (ValueError, TypeError, KeyError, RecursionError):
-            self.skipped += is_whole and bool(line.removeprefix(_BOM).strip())
+            # An unfinished line may yet be completed, unless it is many that end in CR alone.
+            is_final = is_whole or b"\r" in line.rstrip()
+            self.skipped += is_final and bool(line.removeprefix(_BOM).strip())
             return None, b""
 
     def detail(self, span: Json) -> Json:
@@ -182,7 +184,7 @@ class StoredIndex(Index):
         if file.skipped > skipped:
             self.notes.append(
                 f"{file.path.name}: left out {count(file.skipped, 'line')} that held no span. "
-                "A trace is UTF-8 JSON lines, as exporters.jsonl writes them."
+                "A trace is UTF-8 JSON lines that end in LF, as exporters.jsonl writes them."
             )
 
 
