@@ -1,3 +1,4 @@
+import base64
 import collections
 import dataclasses
 import datetime as dt
@@ -15,6 +16,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pydantic
 import pytest
 from hypothesis import given, settings
@@ -27,6 +29,7 @@ from nooa_nb import (
     AgentConfig,
     Context,
     FakeLLMClient,
+    Image,
     SerializationError,
     SnapshotNotFoundError,
     SQLiteStorageManager,
@@ -104,7 +107,18 @@ def awkward_frames():
     kinds.attrs["unit"] = "kg"
     labels = pd.DataFrame([[1, 2, 3, 4]], columns=["qty", "qty", 7, None])
     grouped = pd.DataFrame({"a": [1, 1], "b": ["x", "y"], "v": [1.0, 2.0]}).groupby(["a", "b"])
-    return [kinds, labels, grouped.agg(["min", "max"]), kinds.iloc[:0], pd.DataFrame(index=[5, 6])]
+    types = {"tags": pa.list_(pa.int64()), "price": pa.decimal128(5, 2), "name": pa.string()}
+    row = {"tags": [[1], None], "price": [Decimal("1.5"), None], "name": ["a", None]}
+    backed = pa.table(row, pa.schema(types)).to_pandas(types_mapper=pd.ArrowDtype)
+    backed.index = pd.timedelta_range("1D", periods=2)
+    return [
+        backed,
+        kinds,
+        labels,
+        grouped.agg(["min", "max"]),
+        kinds.iloc[:0],
+        pd.DataFrame(index=[5, 6]),
+    ]
 
 
 @pytest.mark.both_stacks
@@ -113,6 +127,31 @@ def test_tables_keep_their_labels_and_types(frame):
     back = there_and_back(frame)
     pd.testing.assert_frame_equal(back, frame)
     assert back.attrs == frame.attrs
+
+
+@pytest.mark.both_stacks
+@pytest.mark.parametrize(
+    "step", [pd.DateOffset(months=1), pd.offsets.CustomBusinessDay(holidays=["2031-01-16"])]
+)
+def test_an_index_whose_step_has_no_name_keeps_its_dates(step):
+    series = pd.Series([1, 2, 3], pd.date_range("2031-01-15", periods=3, freq=step))
+    pd.testing.assert_series_equal(there_and_back(series), series, check_freq=False)
+
+
+def test_a_table_is_left_out_only_for_a_real_password():
+    agent, storage = Clerk(), SQLiteStorageManager("a.db")
+    agent.sites = pd.DataFrame({"site": ["http://shop:8080"], "mail": ["ann@example.com"]})
+    agent.sources = pd.DataFrame({"source": ["postgres://ann:test-0000@db"]})
+    storage.save_snapshot(agent)
+    assert storage.snapshots()[0].left_out == {"sources": "holds a secret"}
+
+
+def test_a_task_with_a_picture_is_stored_without_it():
+    dot = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+    Clerk(storage=SQLiteStorageManager("a.db")).events.add(
+        Task("Look.", media=(Image.from_bytes(dot),))
+    )
+    assert list(Clerk(storage=SQLiteStorageManager("a.db")).events) == [Task("Look.")]
 
 
 def test_a_snapshot_brings_back_fields_context_and_history():
@@ -151,6 +190,7 @@ def test_what_cannot_be_stored_is_named(capsys):
     agent, storage = Clerk(), SQLiteStorageManager("a.db")
     agent.lock, agent.kept, agent.api_key = threading.Lock(), 1, "test-key-0000"
     agent.table = pd.DataFrame({"note": ["it is test-key-0000"]})
+    agent.words = np.array(["test-key-0000"])
     agent.loop = []
     agent.loop.append(agent.loop)
     agent.context["now"] = Context(expr="open('ran', 'w')")
@@ -159,7 +199,7 @@ def test_what_cannot_be_stored_is_named(capsys):
     assert storage.snapshots() == []
 
     storage.save_snapshot(agent)
-    names = {"lock", "api_key", "table", "loop", "context['now']"}
+    names = {"lock", "api_key", "table", "words", "loop", "context['now']"}
     assert storage.snapshots()[0].left_out.keys() == names
     said = capsys.readouterr().err
     assert all(name in said for name in names)

@@ -26,13 +26,13 @@ _EVENTS = {kind.__name__: kind for kind in typing.get_args(Event)}
 
 
 def dump_turn(turn: Turn) -> str:
-    events = [
-        [
-            type(e).__name__,
-            mask_data(_adapter(type(e).__name__).dump_python((e,), exclude_defaults=True)[0]),
-        ]
-        for e in turn.events
-    ]
+    events = []
+    for event in turn.events:
+        kind = type(event).__name__
+        (data,) = _adapter(kind).dump_python(
+            (event,), exclude={0: {"media"}}, exclude_defaults=True
+        )
+        events.append([kind, mask_data(data)])
     return json.dumps({"key": turn.key, "events": events})
 
 

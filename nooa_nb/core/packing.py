@@ -8,6 +8,8 @@ from nooa_nb.core.secrets import is_secret, learn_secrets, mask
 from nooa_nb.core.wire import Encoder, NotDataError
 
 MAX_BYTES = 500_000_000
+# Or one column's URL and the bytes of the next would read as a URL with a password.
+_PADDING_AS_SPACE = bytes.maketrans(bytes(range(9)), b" " * 9)
 
 
 class SerializationError(NooaError):
@@ -25,7 +27,7 @@ class Packer(Encoder):
         return text
 
     def blob(self, raw: bytes) -> str:
-        _checked(raw.decode("latin-1"))
+        _checked(raw.translate(_PADDING_AS_SPACE).decode("latin-1"))
         return super().blob(raw)
 
     def _value(self, value: Any) -> Any:
@@ -33,6 +35,11 @@ class Packer(Encoder):
             return _checked(value)
         if type(value).__module__.startswith(("numpy", "pandas")):
             _check_size(_size_of(value))  # before it is copied
+        if (
+            type(value).__module__ == "numpy"
+            and getattr(getattr(value, "dtype", 0), "kind", 0) == "U"
+        ):
+            _checked("\n".join(value.ravel().tolist()))  # its bytes are UTF-32
         return super()._value(value)
 
     def _pairs(self, mapping: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import base64
 import collections
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -139,7 +140,7 @@ class Encoder:
                 n: pd.Series(level, dtype=level.dtype)
                 for n, level in enumerate(map(unnamed.get_level_values, range(value.nlevels)))
             }
-            step = getattr(value, "freqstr", None) if name == "DatetimeIndex" else None
+            step = value.freqstr if name in ("DatetimeIndex", "TimedeltaIndex") else None
             columns, names = self._columns(pd.DataFrame(levels)), self._value(list(value.names))
             return _tag("index", columns, names, name == "MultiIndex", step)
         if name in ("Timestamp", "Timedelta", "Period", "Interval"):
@@ -160,6 +161,8 @@ class Encoder:
             elif isinstance(column.dtype, pd.IntervalDtype):
                 parts = (column.array.left, column.array.right, column.array.closed)
                 apart[name] = _tag("intervals", *map(self._value, parts))
+            elif isinstance(column.dtype, pd.ArrowDtype):
+                apart[name] = _tag("arrow_column", self._arrow(_pyarrow().table({name: column})))
             elif name in objects and pd.api.types.infer_dtype(column, skipna=False) != "string":
                 apart[name] = self._value(column.tolist())
         try:
@@ -269,7 +272,9 @@ class Decoder:
         if is_multi:
             return pd.MultiIndex.from_frame(levels).set_names(self.decode(names))
         index = pd.Index(levels["0"], dtype=levels["0"].dtype)
-        index = pd.DatetimeIndex(index, freq=step) if step else index
+        if step:
+            with contextlib.suppress(ValueError):  # some steps, such as with holidays, have no name
+                index = type(index)(index, freq=step)
         index.name = self.decode(names)[0]
         return index
 
@@ -282,6 +287,11 @@ class Decoder:
         import pandas as pd
 
         return pd.arrays.IntervalArray.from_arrays(*map(self.decode, parts))
+
+    def _read_arrow_column(self, blob: str) -> Any:
+        import pandas as pd
+
+        return pd.arrays.ArrowExtensionArray(self._read_arrow(blob).column(0))
 
     def _read_cell(self, columns: Any) -> Any:
         return self._columns(*columns).iloc[0, 0]
