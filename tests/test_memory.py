@@ -98,6 +98,25 @@ def test_a_repeat_reinforces_and_a_different_fact_is_never_merged():
     assert memory.get(newest).reinforcement_count == 2
 
 
+def test_facts_that_differ_in_a_mark_are_both_kept():
+    memory = MemoryManager()
+    facts = ["Split on ';'", "Split on ','", "Keep a != b", "Keep a = b", "Cut at .5", "Cut at 5"]
+    for fact in facts:
+        memory.remember(fact)
+    memory.reflect()
+    assert [found.content for found in memory.memories()] == facts[::-1]
+
+
+def test_what_was_stated_last_is_the_newest_in_the_prompt():
+    agent = Helper(llm=FakeLLMClient(["Euros."]))
+    memory = MemoryManager.install(agent)
+    _, dollars, _ = (memory.remember(f"Sales are in {unit}.") for unit in ("EUR", "USD", "EUR"))
+    agent.reply("What currency are sales in?")
+    assert memory.recall_for_context().endswith("USD.\n- Sales are in EUR.")
+    memory.edit(dollars, "Sales are in JPY.")
+    assert memory.recall_for_context().endswith("EUR.\n- Sales are in JPY.")
+
+
 def test_merging_keeps_a_wording_that_differs():
     memory = MemoryManager()
     memory.remember("Orders ship before invoices are sent.")

@@ -118,20 +118,20 @@ class MemoryManager(Interceptor):
         """What is remembered, newest first."""
         with self._store.database.reading() as connection:
             most = -1 if limit is None else limit
-            return self._store.select(connection, "ORDER BY number DESC LIMIT ?", most)
+            return self._store.select(connection, "ORDER BY created DESC LIMIT ?", most)
 
     def get(self, memory_id: str) -> Memory | None:
         with self._store.database.reading() as connection:
             return next(iter(self._store.select(connection, "WHERE id = ?", memory_id)), None)
 
     def edit(self, memory_id: str, text: str) -> None:
-        store, content = self._store, _content(text)
+        store, content, now = self._store, _content(text), datetime.now(UTC)
         vector = self._embed(content)
         with store.database.writing() as connection:
             if not (found := store.select(connection, "WHERE id = ?", memory_id)):
                 raise ConfigError(f"There is no memory {memory_id!r}. List them to see their ids.")
             store.delete(connection, memory_id)
-            edited = replace(found[0], content=content, last_accessed_at=datetime.now(UTC))
+            edited = replace(found[0], content=content, created_at=now, last_accessed_at=now)
             store.insert(connection, edited, vector)
 
     def forget(self, memory_id: str) -> bool:

@@ -26,7 +26,7 @@ class MemoryType(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Memory:
-    """`reinforcement_count` is how often it was remembered again. Times are in UTC."""
+    """`created_at` is when it was last stated, and `reinforcement_count` how often again. In UTC."""
 
     id: str
     content: str

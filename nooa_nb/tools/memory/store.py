@@ -89,10 +89,11 @@ class MemoryStore:
     def reinforce(self, connection: sqlite3.Connection, kept: Memory, again: Memory) -> None:
         connection.execute(
             "UPDATE memories SET reinforced = reinforced + ?, importance = max(importance, ?),"
-            " accessed = max(accessed, ?) WHERE id = ?",
+            " created = max(created, ?), accessed = max(accessed, ?) WHERE id = ?",
             (
                 1 + again.reinforcement_count,
                 again.importance,
+                again.created_at.timestamp(),
                 again.last_accessed_at.timestamp(),
                 kept.id,
             ),

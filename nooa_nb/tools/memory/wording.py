@@ -3,7 +3,8 @@
 import re
 
 _WORD = re.compile(r"[^\W_]+")
-_TOKEN = re.compile(r"\w+(?:[.,'’]\w+)*|[^\w\s.,!?;:'\"’]")
+_TOKEN = re.compile(r"\w+(?:[.,'’]\w+)*|\S")
+_CLAUSE_END = re.compile(r"(?<=\w)[.,!?;:](?!\S)")  # elsewhere they count: `!=`, `.5`, `sep=";"`
 _ARTICLES = frozenset(("a", "an", "the"))
 _NEGATION = re.compile(r"no|not|never|none|nor|without|cannot|\w+n['’]t")
 _MOST_KEYWORDS = 32
@@ -20,8 +21,8 @@ def keywords(text: str) -> list[str]:
 
 
 def gist(text: str) -> str:
-    """Equal for texts that differ only in spacing, punctuation, and the first letter's case."""
-    text = text.strip()
+    """Equal for texts that differ only in spacing, marks that end a clause, and the first case."""
+    text = _CLAUSE_END.sub("", text.strip())
     return " ".join(_TOKEN.findall(text[:1].lower() + text[1:]))
 
 
