@@ -13,11 +13,13 @@ from nooa_nb import __version__
 from nooa_nb.cli.main import main
 
 SHOP = '''
+import os
 from datetime import date
 import pydantic
 from nooa_nb import Agent
 
 print("loading")
+os.system("echo from a child")
 
 class Quote(pydantic.BaseModel):
     total: float
@@ -106,7 +108,8 @@ def test_a_notebook_runs_in_its_folder_and_a_failure_names_the_cell(endpoint):
     Path("reports").mkdir()
     Path("reports/n.txt").write_text("20")
     sources = [
-        "%load_ext nooa_nb\nn = int(open('n.txt').read())",
+        "%load_ext nooa_nb\nn = int(open('n.txt').read())\n"
+        "user, word = 'ann', str(n)\nprint(f'postgres://{user}:{word}@db')",
         "%%agent -> m: int\nAdd 1 to n.",
         "print(m * 2)",
     ]
@@ -119,7 +122,10 @@ def test_a_notebook_runs_in_its_folder_and_a_failure_names_the_cell(endpoint):
     ran = installed("run", "reports/a.ipynb", "--output", "done.ipynb")
     assert ran.returncode == 1
     assert "cell 2: ModelError" in ran.stderr
-    assert [cell.execution_count for cell in nbformat.read("done.ipynb", 4).cells] == [1, 2, None]
+    cells = nbformat.read("done.ipynb", 4).cells
+    assert [cell.execution_count for cell in cells] == [1, 2, None]
+    assert [cell.source for cell in cells] == sources
+    assert "ann:[secret]@db" in str(cells[0].outputs)
     assert Path("reports/a.ipynb").read_bytes() == before
 
 

@@ -7,8 +7,8 @@ import json
 import os
 import sys
 import typing
-from collections.abc import Awaitable, Callable
-from contextlib import redirect_stdout
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ class _Tally(Interceptor):
 def main(arguments: argparse.Namespace) -> int:
     tally, result, problem, code = _Tally(), None, None, 0
     try:
-        with redirect_stdout(sys.stderr):  # stdout holds the result alone
+        with _output_to_stderr():
             value = _run(arguments, tally)
         result = mask_data(_as_json(value))
     except (Exception, KeyboardInterrupt, SystemExit) as error:
@@ -74,6 +74,19 @@ def main(arguments: argparse.Namespace) -> int:
         )
         print(mask(text))
     return code
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """stdout holds the result alone. Child processes and C libraries write to its descriptor."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _run(arguments: argparse.Namespace, tally: _Tally) -> Any:

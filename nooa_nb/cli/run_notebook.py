@@ -42,8 +42,11 @@ def run_notebook(path: Path, output: Path | None, kernel: str | None, seconds: i
         raise NotebookError(f"{path}, cell {started[-1]}: {_cause(error, seconds)}") from None
     finally:
         if output and started[-1]:
+            for cell in cells:  # not the source, which must still run, and may be saved in place
+                cell.outputs = nbformat.from_dict(mask_data(cell.outputs))  # type: ignore[no-untyped-call]
+            notebook.metadata = nbformat.from_dict(mask_data(notebook.metadata))  # type: ignore[no-untyped-call]
             draft = output.with_name(f".{output.name}.{os.getpid()}")
-            nbformat.write(nbformat.from_dict(mask_data(notebook)), draft)  # type: ignore[no-untyped-call]
+            nbformat.write(notebook, draft)  # type: ignore[no-untyped-call]
             draft.replace(output)
     texts = (_text(item).rstrip("\n") for cell in cells for item in cell.outputs)
     return "\n".join(filter(None, texts))
