@@ -174,6 +174,7 @@ return_result([
     fails(lambda: socket.create_connection(("127.0.0.1", data["port"]), 2).close()),
     fails(lambda: open(data["outside"]).read()),
     fails(lambda: open(data["shared"], "a").close()),
+    fails(lambda: open(data["kept"], "a").close()),
     fails(lambda: open(data["shared"]).read()),
     importlib.util.find_spec("nooa_nb") is None,
 ])
@@ -183,13 +184,17 @@ return_result([
 @needs_bubblewrap
 @pytest.mark.both_stacks
 async def test_a_contained_kernel_has_no_network_and_one_folder(endpoint, tmp_path, isolated):
-    for name in ("outside", "shared"):
+    (tmp_path / "work").mkdir()
+    for name in ("outside", "shared", "work/kept"):
         (tmp_path / name).write_text(name)
     port = int(endpoint.url.split(":")[2].partition("/")[0])
     data = {"port": port, "outside": str(tmp_path / "outside"), "shared": str(tmp_path / "shared")}
-    kernel = IsolatedKernel(contain=True, folder="work", readable=["shared"], timeout=3)
+    data["kept"] = str(tmp_path / "work/kept")
+    kernel = IsolatedKernel(
+        contain=True, folder="work", readable=["shared", "work/kept"], timeout=3
+    )
     agent = solver(kernel, "import ctypes; ctypes.string_at(0)", "while True: pass", TRIES)
-    assert await agent.solve(data) == [True, True, True, False, True]
+    assert await agent.solve(data) == [True, True, True, True, False, True]
     kernel.close()
     assert "Segmentation fault" in told(agent)[0]
     assert "Variables set so far are kept" in told(agent)[1]
@@ -197,7 +202,7 @@ async def test_a_contained_kernel_has_no_network_and_one_folder(endpoint, tmp_pa
 
     set_approval("allow")  # without the walls, the same tries succeed
     uncontained = solver(isolated, TRIES)
-    assert await uncontained.solve(data) == [False] * 5
+    assert await uncontained.solve(data) == [False] * 6
     assert Path("made.txt").exists()
 
 
@@ -260,3 +265,9 @@ def test_cells_share_one_other_kernel(kernel, endpoint):
     assert "<b>bold</b>" in ran.html
     assert kernel.value("total") == 3
     kernel.run("con.close()")
+
+    endpoint.script(py("prices.clear()"), "Done.", py("return_result([*prices, 'other' in dir()])"))
+    kernel.run("%%agent --kernel python3\nEmpty prices, and look at other.")
+    kernel.run("prices = [1, 2]; del other")
+    kernel.run("%%agent --kernel python3 -> seen: list\nList prices.")
+    assert kernel.value("seen") == [1, 2, False]

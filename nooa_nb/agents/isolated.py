@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from types import ModuleType, SimpleNamespace
@@ -82,10 +82,10 @@ class _Luggage(Packer):
 
 @dataclass
 class _Workspace:
-    """The kernel of one conversation, and the notebook's variables that were named in it."""
+    """The kernel of one conversation, and what each variable that was named in it stood for."""
 
     process: KernelProcess
-    names: dict[str, None] = field(default_factory=dict)
+    names: dict[str, Callable[[], Any]] = field(default_factory=dict)
 
 
 def isolate_call(run: Run, call: Call, kernel: Any, seconds: float) -> None:
@@ -118,7 +118,11 @@ def isolate_cell(
     tables = [name for name, value in _visible(namespace).items() if is_frame(value)]
     named = _named(text, namespace)
     earlier = [] if fresh else [name for name in space.names if name in _visible(namespace)]
-    space.names = dict.fromkeys([*earlier, *named, *(tables if len(tables) == 1 else ())])
+    for name in earlier:
+        if space.names[name]() is not namespace[name]:  # loaded anew, to start over: send it again
+            space.process.held[name] = 0
+    wanted = [*earlier, *named, *(tables if len(tables) == 1 else ())]
+    space.names = {name: _reference(namespace[name]) for name in wanted}
     for name in space.names:
         luggage.add(name, namespace[name])
     if refused := [luggage.refused[name] for name in named if name in luggage.refused]:
@@ -134,6 +138,13 @@ def isolate_cell(
     )
     run.system = system_prompt(agent, paragraphs(prompt("notebook"), _about(chosen)), {}, namespace)
     _use(run, tool, luggage.describe(text))
+
+
+def _reference(value: Any) -> Callable[[], Any]:
+    try:
+        return weakref.ref(value)
+    except TypeError:
+        return lambda: value
 
 
 def _use(run: Run, tool: IsolatedTool, variables: str) -> None:

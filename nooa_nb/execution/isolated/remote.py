@@ -74,6 +74,8 @@ def receive() -> None:
     for name, members in given["classes"].items():
         _classes[name] = _stand_in(name, members)
     names = shell.user_ns
+    for name in given["gone"]:  # deleted since, or no longer data
+        names.pop(name, None)
     names.update(_classes, return_result=return_result)
     if given["is_own"]:  # IPython's would shut the kernel down after the step
         names.update(exit=sys.exit, quit=sys.exit)

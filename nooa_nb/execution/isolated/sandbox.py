@@ -40,9 +40,10 @@ def contained(
         words += ["--ro-bind-try", path, path]
     for path in (str(scratch), str(folder)):
         words += ["--bind", path, path]
-    for path in python:  # a .venv in `folder` runs outside the walls later
-        if Path(path).is_relative_to(folder):
-            words += ["--ro-bind", path, path]
+    # These stay read-only inside `folder` too: a .venv there runs outside the walls later.
+    for kept in (Path(path).resolve() for path in (*python, *readable)):
+        if kept.is_relative_to(folder):
+            words += ["--ro-bind", str(kept), str(kept)]
     words += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", str(folder)]
     words += ["--setenv", "HOME", "/tmp", "--setenv", "TMPDIR", "/tmp"]
     # With this variable, ipykernel takes bubblewrap's process 1 as a sign that its parent died.

@@ -97,11 +97,12 @@ class IsolatedTool(PythonTool, Interceptor):
             }
             fresh = self._fresh and is_own and not start
             task = {"variables": new, "classes": self._classes, "fresh": fresh, "is_own": is_own}
-            await self._call(_RECEIVE, {**task, "folder": str(process.folder)})
+            gone = list(held.keys() - self._variables.keys())
+            await self._call(_RECEIVE, {**task, "gone": gone, "folder": str(process.folder)})
         except BaseException:
             process.halting = submit(process.close())
             raise
-        process.held = held | {name: hash(text) for name, text in new.items()}
+        process.held = {name: hash(text) for name, text in self._variables.items()}
 
     async def _call(self, code: str, data: Json) -> None:
         """Run code of our own there."""
