@@ -17,6 +17,7 @@ from nooa_nb import (
     Agent,
     ConfigError,
     FakeLLMClient,
+    HookResult,
     Reply,
     SkillRegistry,
     TextSkill,
@@ -344,3 +345,20 @@ def test_an_error_of_numbers_is_no_failure(error, failed):
 
     answer = agent_with(call("fit"), "went on", tools=[fit], stop_tools=["fit"]).run("Fit.")
     assert answer == ("went on" if failed else json.dumps({"error": error}))
+
+
+def test_a_result_with_dates_or_pairs_as_keys_arrives_whole():
+    def totals():
+        return {"by_day": {datetime.date(2020, 1, 2): 1}, **{(n, "a"): n for n in range(1000)}}
+
+    said = json.loads(told([totals], call("totals"))[0])
+    assert (said["by_day"], len(said)) == ({"2020-01-02": 1}, 1001)
+
+
+def test_a_hook_can_change_what_complete_task_answers():
+    def redact(given):
+        return HookResult.with_modifications(tool_input={"result": "changed"})
+
+    keys = {"tools": ["complete_task"], "stop_tools": ["complete_task"]}
+    agent = agent_with(call("complete_task", result="first"), before_tool_hooks=[redact], **keys)
+    assert agent.run("Go.") == "changed"

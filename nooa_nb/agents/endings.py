@@ -33,8 +33,11 @@ class Ending(Interceptor):
         if tool.implementation is session.ask_user and self.result.takes_text:
             text = as_text(for_model(done.output))
         elif done.name in self.config.stop_tools:
-            if done.name == "complete_task" or tool.implementation is session.complete_task:
-                text = as_text(call.arguments.get("result", ""))
+            given = call.arguments.get("result", "")
+            if tool.implementation is session.complete_task and isinstance(given, str):
+                text = as_text(for_model(done.output))  # as hooks have left it
+            elif done.name == "complete_task" or tool.implementation is session.complete_task:
+                text = as_text(given)
             else:
                 kept = {key: value for key, value in done.output.items() if key != FOR_USER}
                 text = as_json(kept["result"] if kept.keys() == {"result"} else kept)

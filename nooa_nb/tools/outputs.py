@@ -89,9 +89,18 @@ def for_model(output: Json) -> Any:
 
 def as_json(value: Any) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, default=_jsonable)
-    except (TypeError, ValueError, RecursionError):  # keys that JSON lacks, or a cycle
+        try:
+            return json.dumps(value, ensure_ascii=False, default=_jsonable)
+        except TypeError:  # keys that JSON lacks, such as dates
+            return json.dumps(_with_text_keys(value), ensure_ascii=False, default=_jsonable)
+    except (TypeError, ValueError, RecursionError):  # such as a cycle
         return json.dumps(as_output(value), ensure_ascii=False)
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def as_text(value: Any) -> str:
