@@ -2,7 +2,7 @@ import itertools
 import json
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import pandas as pd
 import pytest
@@ -23,12 +23,14 @@ from nooa_nb import (
     ModelError,
     NumericScorer,
     PredictStrategy,
+    Threshold,
     evaluate,
     review,
     strategy,
 )
 from nooa_nb.agents.batches import ledger
 from nooa_nb.agents.evaluation.cases import as_cases
+from nooa_nb.agents.evaluation.evaluate import plan_test
 from nooa_nb.agents.evaluation.report import interval
 from nooa_nb.cli.main import main
 from nooa_nb.traces.records import spans_of
@@ -125,6 +127,8 @@ def test_errors_count_as_not_passed_and_a_broken_scorer_loses_nothing():
         ([*CASES, {"kwargs": {"n": 1}, "expected": 1}], {}, "case 4 does not fit"),
         ([{"number": 1}], {}, "no `expected`"),
         ([{"number": 1, "expected": "two"}], {"scorers": NumericScorer()}, "needs a number"),
+        (pd.DataFrame({"number": [1, 2], "expected": [2, None]}), {}, "case 1 has no `expected`"),
+        (pd.DataFrame({"number": [1, None], "expected": 2}), {}, "case 1 lacks a value: `number`"),
         (CASES, {"runs": 0}, "whole number"),
         ("absent.jsonl", {}, "Cannot read"),
     ],
@@ -244,3 +248,27 @@ def test_review_corrects_the_fields_of_a_record():
     }
     with pytest.raises(ConfigError, match="what `map` returned"):
         review(["a"])
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "got", "expected", "passed"),
+    [
+        (0, 12_345_679, 12_345_678, False),
+        (0.01, 1_000_000.9, 1e6, False),
+        (0, 0.1 + 0.2, 0.3, True),
+    ],
+)
+def test_a_large_number_gets_no_slack_of_its_own(tolerance, got, expected, passed):
+    (case,) = as_cases([{"expected": expected}], ())
+    assert NumericScorer(tolerance).score(got, case) is passed
+
+
+def test_none_may_be_expected_under_a_threshold():
+    @strategy(DecideStrategy())
+    def spam(text: str) -> Annotated[bool, Threshold(0.8)]: ...
+
+    assert (
+        plan_test(spam, [{"text": "Hm", "expected": None}], None, FakeLLMClient())
+        .cases[0]
+        .has_expected
+    )

@@ -35,7 +35,7 @@ from nooa_nb import (
     strategy,
 )
 from nooa_nb.agents.batches import job, ledger, pacing
-from nooa_nb.agents.batches.recipes import spell
+from nooa_nb.agents.batches.recipes import recipe_of, spell
 from nooa_nb.core.errors import TransientModelError
 
 
@@ -360,3 +360,99 @@ values = st.recursive(
 @given(values, values)
 def test_inputs_share_a_key_only_when_they_are_the_same(one, other):
     assert (spell(one) == spell(other)) == (repr(one) == repr(other))
+
+
+def test_a_finished_call_is_forgotten_beside_an_unfinished_one():
+    agent = desk(refusing("b"))
+    agent.ticket.map(["a", "b"], errors="keep")
+    agent.ticket.map(["new"])
+    agent.ticket.map(["new", "a"])
+    assert asked(agent) == ["a", "b", "new", "new"]
+
+
+def test_another_or_a_deleted_checkpoint_starts_anew():
+    agent = desk(refusing("b"))
+    for name, times in [(None, 1), ("one.db", 1), ("one.db", 1), ("two.db", 2), (None, 2)]:
+        agent.ticket.map(["a", "b"], errors="keep", checkpoint=name)
+        assert asked(agent).count("a") == times
+    Path("two.db").unlink()
+    agent.ticket.map(["a", "b"], errors="keep", checkpoint="two.db")
+    assert asked(agent).count("a") == 3
+
+
+RULES = {"a": "Be brief."}
+
+
+def test_a_template_is_watched_also_when_it_needs_earlier_statements(monkeypatch):
+    class Ruled(Agent, llm=FakeLLMClient(itertools.repeat({"value": 1}))):
+        _unit = "cm"
+
+        @strategy(PredictStrategy())
+        def size(self, text: str) -> int:
+            """{RULES[clean]} Use {self._unit} for {self._last}."""
+            clean = self._last = text.strip()  # noqa: F841
+            ...
+
+    def requests():
+        agent.size.map(["a"], checkpoint="sizes.db")
+        return len(agent.llm.requests)
+
+    agent = Ruled()
+    assert (requests(), requests()) == (1, 1)
+    monkeypatch.setitem(RULES, "a", "Be thorough.")
+    assert requests() == 2
+    agent._unit = "m"
+    assert requests() == 3
+
+
+def test_two_servers_on_one_machine_are_two_models():
+    method = desk().ticket
+    clients = [get_llm_client("default", api_base=f"http://127.0.0.1:{n}/v1") for n in (1, 2)]
+    one, other = (recipe_of(method, method.outline({"llm": llm})) for llm in clients)
+    assert one.model != other.model
+
+
+def test_a_wrong_key_does_not_wait_for_the_rows_that_a_limit_holds_back(endpoint):
+    endpoint.always = Http(401, "bad key")
+    agent = Desk(llm=get_llm_client("scripted", api_base=endpoint.url))
+    with pytest.raises(AuthenticationError):
+        agent.ticket.map(list("abc"), requests_per_minute=12)
+    assert len(endpoint.requests) == 1
+
+
+def test_a_job_that_must_end_still_hands_over_what_was_paid_for():
+    def broke(*texts):
+        return desk(lambda b: AuthenticationError("no credit") if told(b) in texts else ticket(b))
+
+    desk(refusing("b")).ticket.map(["b", "d"], errors="keep")
+    agent = broke("b")
+    with pytest.raises(AuthenticationError) as raised:
+        agent.ticket.map(list("abcd"), concurrency=1)
+    assert [type(one) for one in raised.value.results] == [Ticket, Failure, Failure, Ticket]
+    assert asked(agent) == ["a", "b"]
+
+
+def test_records_give_their_fields_also_to_one_parameter():
+    @strategy(PredictStrategy())
+    def echo(text: str, mark: str = "!") -> str: ...
+
+    @strategy(PredictStrategy())
+    def whole(text: dict) -> str: ...
+
+    llm, rows = (
+        FakeLLMClient(itertools.repeat("ok")),
+        [{"text": "a", "mark": "?", "label": "giveaway"}],
+    )
+    echo.map(rows, llm=llm)
+    assert "giveaway" not in str(llm.requests[0])
+    assert (told(llm.requests[0]), told(llm.requests[0], "mark")) == ("a", "?")
+    whole.map(rows, llm=llm)
+    assert "giveaway" in str(llm.requests[1])
+
+
+def test_whole_numbers_stay_exact_beside_none_in_columns():
+    @strategy(PredictStrategy())
+    def order(text: str) -> int | None: ...
+
+    llm = FakeLLMClient([{"value": 2**53 + 1}, {"value": None}])
+    assert order.map(["a", "b"], llm=llm).to_columns().order.tolist() == [2**53 + 1, None]

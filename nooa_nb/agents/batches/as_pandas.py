@@ -21,8 +21,11 @@ class ResultSeries(pd.Series):  # type: ignore[misc]
 
     def to_columns(self) -> Any:
         """A frame with a column for each field, and the same index."""
-        columns = {name: _column(values) for name, values in self.batch.columns(self).items()}
-        return pd.DataFrame(columns).set_axis(self.index)
+        return frame_of(self.batch, self).set_axis(self.index)
+
+
+def frame_of(batch: Batch, results: Any) -> Any:
+    return pd.DataFrame({name: _column(values) for name, values in batch.columns(results).items()})
 
 
 def series_of(batch: Batch, name: str) -> Any:

@@ -85,7 +85,7 @@ class Job:
                     await asyncio.sleep(0)
                     turn_ends = time.monotonic() + _LONGEST_TURN / self.window.widest
         except Exception as error:  # the checkpoint failed, say: let the rows under way finish
-            self._fatal = self._fatal or error
+            self._end(error)
 
     async def _do(self, position: int, row: dict[str, Any]) -> None:
         key = self.key(row)
@@ -137,7 +137,11 @@ class Job:
         left = self.progress.total - self.progress.done - len(self._under_way)
         is_down = self._unreachable >= _MOST_IN_A_ROW and left > 0
         if isinstance(error, _ENDS_THE_JOB) or status in (404, 405) or is_down:
-            self._fatal = self._fatal or error
+            self._end(error)
+
+    def _end(self, error: Exception) -> None:
+        self._fatal = self._fatal or error
+        self.pacer.halt()
 
     def _hand_over(self, position: int, outcome: Outcome) -> None:
         self.progress.add(outcome)

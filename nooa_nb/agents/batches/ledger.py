@@ -26,6 +26,7 @@ CHECKPOINT = Format(
     ),
 )
 _ADD = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+_REMEMBER = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 class _Done:
@@ -36,10 +37,11 @@ class _Done:
         weakref.finalize(self, self.rows.close)
         self.rows.execute("PRAGMA journal_mode = OFF")
         self.rows.execute(
-            f"CREATE TABLE rows ({_COLUMNS}, used_by, PRIMARY KEY (key)) WITHOUT ROWID"
+            f"CREATE TABLE rows ({_COLUMNS}, used_by, made_by, PRIMARY KEY (key)) WITHOUT ROWID"
         )
         self.live: dict[bytes, Outcome] = {}  # results that have no form as text
         self.batches = 0
+        self.is_in_a_file = False  # all that has a form as text
 
 
 _unfinished: dict[str, _Done] = {}
@@ -62,6 +64,9 @@ class Ledger:
         self.changed: list[str] = []  # since the checkpoint was written
         if self._file:
             self._merge(self._file, recipe)
+
+    def __bool__(self) -> bool:
+        return self._rows.execute("SELECT 1 FROM rows").fetchone() is not None
 
     def is_repeat(self, key: bytes) -> bool:
         """Whether this batch has had a result for `key` already."""
@@ -95,7 +100,8 @@ class Ledger:
             outcome.seconds,
             outcome.trace,
         )
-        self._rows.execute(_ADD, (*row, self._batch))
+        self._rows.execute(_REMEMBER, (*row, self._batch, self._batch))
+        _unfinished.setdefault(self._recipe, self._done)  # a batch beside this one may have ended
         if outcome.text is None:
             self._done.live[key] = outcome
             self.kept_only_here += self._file is not None
@@ -105,19 +111,26 @@ class Ledger:
                 await asyncio.sleep(0)  # rows that end together share one write
             finally:
                 self._save(self._file)
+        else:
+            self._done.is_in_a_file = False
 
     def release(self) -> None:
-        """The results are handed over. Forget them, unless an unfinished batch has others here."""
+        """The results are handed over. Forget them, but for those of an unfinished batch."""
         unsaved = "AND result IS NULL" if self._file else ""
         others = f"SELECT 1 FROM rows WHERE used_by != ? {unsaved}"
         if not self._rows.execute(others, (self._batch,)).fetchone():
             _unfinished.pop(self._recipe, None)
+        else:
+            self._rows.execute(
+                "DELETE FROM rows WHERE made_by = used_by AND used_by = ?", (self._batch,)
+            )
 
     def _save(self, file: Database) -> None:
         if self._unsaved:
+            self._done.is_in_a_file = False
             with file.writing() as stored:
                 stored.executemany(_ADD, self._unsaved)
-            self._unsaved = []
+            self._unsaved, self._done.is_in_a_file = [], True
 
     def _merge(self, file: Database, recipe: Recipe) -> None:
         with file.writing() as stored:
@@ -129,10 +142,13 @@ class Ledger:
             stored.execute(
                 "REPLACE INTO recipes VALUES (?, ?, ?, ?, ?)", (self._recipe, *astuple(recipe))
             )
+            if self._done.is_in_a_file:  # so another file, or a deleted one, starts anew
+                self._rows.execute("DELETE FROM rows WHERE result IS NOT NULL")
             ours = f"SELECT ?, {_COLUMNS} FROM rows WHERE result IS NOT NULL"
             stored.executemany(_ADD, self._rows.execute(ours, (self._recipe,)))
-            theirs = f"SELECT {_COLUMNS}, 0 FROM rows WHERE recipe = ?"
-            self._rows.executemany(_ADD, stored.execute(theirs, (self._recipe,)))
+            theirs = f"SELECT {_COLUMNS}, 0, 0 FROM rows WHERE recipe = ?"
+            self._rows.executemany(_REMEMBER, stored.execute(theirs, (self._recipe,)))
+        self._done.is_in_a_file = True
         self.changed = _changes(recipe, earlier)
 
 

@@ -13,14 +13,14 @@ from typing import Any
 from nooa_nb.agents.batches.job import Job
 from nooa_nb.agents.batches.ledger import Ledger
 from nooa_nb.agents.batches.outcomes import Outcome, Reader, call_once
-from nooa_nb.agents.batches.pacing import Limits, Pacer, Window
+from nooa_nb.agents.batches.pacing import NOT_ASKED, Limits, Pacer, Window
 from nooa_nb.agents.batches.progress import Progress
 from nooa_nb.agents.batches.recipes import Keys, recipe_of
-from nooa_nb.agents.batches.results import Batch, MapError, explain, new_batch
+from nooa_nb.agents.batches.results import PENDING, Batch, MapError, explain, new_batch
 from nooa_nb.agents.batches.rows import Rows
 from nooa_nb.agents.calls import fields_of, steady_fields
 from nooa_nb.agents.methods import CONCURRENCY, Generated
-from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.errors import ConfigError, NooaError
 from nooa_nb.core.run import Run, current_run
 from nooa_nb.core.text import count
 from nooa_nb.core.user import notify
@@ -103,15 +103,15 @@ async def _map(
         )
     batch = new_batch(outline.name, method.result, rows, shared, reader)
     progress, window = options.bar(outline.name, len(rows)), Window(options.concurrency)
-    limits = options.limits()
+    limits, keys = options.limits(), Keys(method, shared)
     with (
         _caller(method, shared, outline, options, window, reader) as call,
         nullcontext() if outline.tools or method.has_prefill else _lean(method.agent),
     ):
-        await Job(
+        job = Job(
             rows=rows,
             call=partial(_unless_missing, rows, call),
-            key=Keys(method, shared),
+            key=keys,
             deliver=batch.take,
             ledger=ledger,
             window=window,
@@ -119,7 +119,13 @@ async def _map(
             progress=progress,
             repeatable=not outline.tools,
             share_equal=not outline.tools,
-        ).run()
+        )
+        try:
+            await job.run()
+        except NooaError as error:
+            if ledger:
+                _hand_over_anyway(error, batch, ledger, keys)
+            raise
     if ledger.kept_only_here:
         notify(
             f"{count(ledger.kept_only_here, 'result')} did not go into the checkpoint: each holds a "
@@ -133,6 +139,16 @@ async def _map(
     elif options.errors == "raise":
         raise MapError(_failed(batch), results, batch.failures) from batch.failures[0].error
     return results
+
+
+def _hand_over_anyway(error: NooaError, batch: Batch, ledger: Ledger, keys: Keys) -> None:
+    """With the credit or budget spent, no later call could return what is paid for."""
+    not_asked = Outcome(error=NooaError(NOT_ASKED))
+    for position, row in enumerate(batch.rows):
+        if batch.values[position] is PENDING:
+            batch.take(position, ledger.get(keys(row)) or not_asked)
+    vars(error)["results"] = batch.shaped()
+    error.add_note("What is done is kept, and is in this error's `.results`.")
 
 
 @contextmanager

@@ -81,6 +81,10 @@ class Reader:
         return self.questions.sureness(text.removeprefix(_REPLY))
 
     @property
+    def may_abstain(self) -> bool:
+        return self.questions is not None and self.questions.has_threshold
+
+    @property
     def expected(self) -> ResultType:
         """The type of a right answer."""
         return ResultType(self.questions.plain_annotation) if self.questions else self._result

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from nooa_nb.core.errors import TransientModelError
+from nooa_nb.core.errors import NooaError, TransientModelError
 from nooa_nb.core.events import Reply
 from nooa_nb.core.protocols import Request
 from nooa_nb.middleware.window import tokens_in
@@ -19,6 +19,7 @@ Reserve = Callable[[int, int], Awaitable[float]]
 
 _LONGEST_PAUSE = 60
 _GROWTH = 0.2
+NOT_ASKED = "The job ended before this row was asked."
 
 
 class Window:
@@ -96,6 +97,14 @@ class Pacer:
         self._window, self._reserve, self._outer = window, reserve, gate.get()
         self._unforeseen = 0  # tokens of the last request beyond its estimate: the reply, mostly
         self.last_wait = ""
+        self._naps: set[asyncio.Future[None]] = set()
+        self._is_halted = False
+
+    def halt(self) -> None:
+        """Requests that a limit still holds back are not sent."""
+        self._is_halted = True
+        for nap in tuple(self._naps):
+            nap.get_loop().call_soon_threadsafe(nap.cancel)
 
     @contextmanager
     def installed(self) -> Iterator["Pacer"]:
@@ -113,13 +122,24 @@ class Pacer:
         if self._reserve:
             written = len(request.system) // 3 + sum(map(tokens_in, request.events))
             estimate = written + self._unforeseen
-            await asyncio.sleep(await self._reserve(1, estimate))
+            await self._wait(await self._reserve(1, estimate))
         reply = await (self._outer(request, send) if self._outer else send())
         self.last_wait = ""
         if self._reserve and (used := reply.usage.input_tokens + reply.usage.output_tokens):
             self._unforeseen = used - written
             await self._reserve(0, used - estimate)
         return reply
+
+    async def _wait(self, seconds: float) -> None:
+        if not self._is_halted:
+            self._naps.add(nap := asyncio.ensure_future(asyncio.sleep(seconds)))
+            try:
+                await asyncio.wait([nap])
+            finally:
+                self._naps.remove(nap)
+                nap.cancel()
+        if self._is_halted:
+            raise NooaError(NOT_ASKED)
 
     def _note_wait(self, error: TransientModelError, seconds: float) -> None:
         self.last_wait = f"{error} Trying again in {seconds:.1f} s."

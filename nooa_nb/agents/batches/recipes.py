@@ -1,5 +1,6 @@
 """When a stored result may stand for a call: the same model, prompt, type and arguments."""
 
+import dis
 import enum
 import inspect
 import os
@@ -39,16 +40,15 @@ class Recipe:
 
 def recipe_of(method: Generated, outline: Run, salt: str = "") -> Recipe:
     function, settings = method.__wrapped__, getattr(outline.model, "settings", None)
-    # A server on this machine may get another port with each start.
-    address = re.sub(
-        r"(//(?:localhost|127\.0\.0\.1)):\d+", r"\1", getattr(settings, "api_base", "") or ""
-    )
+    address = getattr(settings, "api_base", "") or ""
     model = outline.model.model, address, getattr(settings, "params", None)
     constants = {
         name: value
         for name in function.__code__.co_names
         if type(value := function.__globals__.get(name)) in _PLAIN
     }
+    if method.has_prefill:  # then a row's key cannot fill the template in
+        constants |= _named_in_template(method)
     params = {name: value for name, value in outline.params.items() if name != "questions"}
     prompt = (
         *(outline.system(), fields_of(method.agent), list(outline.tools), params),
@@ -56,6 +56,19 @@ def recipe_of(method: Generated, outline: Run, salt: str = "") -> Recipe:
     )
     kind = method.result.name, method.result.json_schema, outline.params.get("questions")
     return Recipe(outline.name, *(digest(spell(part)).hex() for part in (model, prompt, kind)))
+
+
+def _named_in_template(method: Generated) -> dict[str, str]:
+    function = method.__wrapped__
+    fields = " ".join(re.findall(r"\{[^{}]*\}", function.__doc__ or ""))
+    names = set(re.findall(r"\w+", fields)) - set(function.__code__.co_varnames)
+    values = {
+        name: function.__globals__[name] for name in sorted(names & set(function.__globals__))
+    }
+    set_anew = {op.argval for op in dis.get_instructions(function) if op.opname == "STORE_ATTR"}
+    for name in sorted(set(re.findall(r"\bself\.(\w+)", fields)) - set_anew):
+        values[f"self.{name}"] = inspect.getattr_static(method.agent, name, None)
+    return {name: spell(value, is_shared=True) for name, value in values.items()}
 
 
 class Keys:

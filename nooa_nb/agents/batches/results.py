@@ -15,6 +15,8 @@ from nooa_nb.core.results import ResultType
 from nooa_nb.core.text import shorten
 from nooa_nb.execution.values import is_record
 
+PENDING = object()  # in the place of a row that is not done, as a result may be None
+
 
 @dataclass(frozen=True, repr=False, slots=True)
 class Failure:
@@ -101,7 +103,7 @@ def new_batch(
     title: str, result: ResultType, rows: Rows, shared: dict[str, Any], reader: Reader
 ) -> Batch:
     sureness = array("d", [math.nan]) * (len(rows) if reader.questions else 0)
-    return Batch(title, result, reader, rows, shared, [None] * len(rows), sureness)
+    return Batch(title, result, reader, rows, shared, [PENDING] * len(rows), sureness)
 
 
 def fields_in(value: Any, name: str) -> dict[str, Any]:
@@ -142,6 +144,6 @@ class Results(list[Any]):
 
     def to_columns(self) -> Any:
         """A pandas frame with a column for each field."""
-        import pandas as pd
+        from nooa_nb.agents.batches.as_pandas import frame_of
 
-        return pd.DataFrame(self.batch.columns(self))
+        return frame_of(self.batch, self)

@@ -14,6 +14,7 @@ from nooa_nb.execution.values import library_of
 
 _BLOCK = 4096
 _ADMITS_NONE = re.compile(r"(?:^|\| )(?:None|Any|object)\b(?![^\[]*\])|^(?:typing\.)?Optional\[")
+_SCALAR = re.compile(r"(?:(?:str|int|float|bool|bytes|None|Literal\[.*\])(?: \| )?)+")
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -36,11 +37,8 @@ class Rows:
         )
         self._free = [n for n, p in every.items() if p.kind not in _VARIADIC and n not in shared]
         self._required = [n for n in self._free if every[n].default is inspect.Parameter.empty]
-        self._optional = {
-            n
-            for n, p in every.items()
-            if p.default is None or _ADMITS_NONE.search(type_name(p.annotation))
-        }
+        self._optional = {n for n, p in every.items() if admits_none(p)}
+        self._scalars = {n for n, p in every.items() if _SCALAR.fullmatch(type_name(p.annotation))}
         self._refuse_unknown(shared)
         if not self._free:
             raise ConfigError(f"{name} has no parameter left for the rows. Pass fewer keywords.")
@@ -153,8 +151,10 @@ class Rows:
 
     def _named(self, item: Any) -> dict[str, Any]:
         if len(self._required) < 2 or not isinstance(item, Mapping | tuple | list):
-            return {self._only_parameter(): or_none(item)}
-        if hasattr(item, "_asdict") and set(self._required) <= set(item._fields):  # type: ignore[union-attr]
+            name = self._only_parameter()
+            if not (name in self._scalars and isinstance(item, Mapping) and name in item):
+                return {name: or_none(item)}
+        if hasattr(item, "_asdict") and set(self._required) <= set(item._fields):
             item = item._asdict()
         if not isinstance(item, Mapping):
             if len(item) > len(self._free):
@@ -176,6 +176,10 @@ class Rows:
                 ]
                 near = get_close_matches(name, [*self._known, *options], n=1, cutoff=0)[0]
                 raise ConfigError(f"{self._name} takes no `{name}`. Did you mean `{near}`?")
+
+
+def admits_none(parameter: inspect.Parameter) -> bool:
+    return parameter.default is None or bool(_ADMITS_NONE.search(type_name(parameter.annotation)))
 
 
 def _listed(given: Any) -> list[Any]:

@@ -131,6 +131,10 @@ class Questions:
         return values["answer"] if self._model is None else self._filled(self._model, values)
 
     @property
+    def has_threshold(self) -> bool:
+        return any(question.threshold is not None for question in self._all)
+
+    @property
     def plain_annotation(self) -> Any:
         """The type of a right answer: the return type without its evidence and marks."""
         kinds: dict[str, Any] = {

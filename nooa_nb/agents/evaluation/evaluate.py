@@ -5,7 +5,6 @@ import os
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from nooa_nb.agents.batches.outcomes import Outcome
 from nooa_nb.agents.batches.pacing import Limits, Pacer, Window
 from nooa_nb.agents.batches.recipes import Recipe
 from nooa_nb.agents.batches.results import explain
+from nooa_nb.agents.batches.rows import admits_none
 from nooa_nb.agents.evaluation.cases import Case, as_cases
 from nooa_nb.agents.evaluation.report import Report
 from nooa_nb.agents.evaluation.scorers import Scorer, as_scorers
@@ -74,10 +74,18 @@ def plan_test(method: Any, cases: Any, scorers: Any, models: Any, name: str = ""
             signature.bind(**case.kwargs)
         except TypeError as error:
             raise ConfigError(f"{case.where} does not fit {first.title}: {error}.") from None
+        for key, parameter in signature.parameters.items():
+            if case.kwargs.get(key, key) is None and not admits_none(parameter):
+                raise ConfigError(
+                    f"{case.where} lacks a value: `{key}`. Drop or fill it, or add `| None` to the parameter."
+                )
+        try:
+            case = replace(case, expected=expected_type.validate(case.expected))
+        except ValidationError:  # it may be a description, for a judge or a function
+            if case.expected is None and not first.reader.may_abstain:  # an empty cell
+                case = replace(case, has_expected=False)
         for scorer in chosen:
             scorer.check(case)
-        with suppress(ValidationError):  # it may be a description, for a judge or a function
-            case = replace(case, expected=expected_type.validate(case.expected))
         checked.append(case)
     return Plan(name or first.title, subjects, checked, chosen)
 

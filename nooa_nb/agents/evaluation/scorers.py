@@ -62,8 +62,8 @@ class Scorer:
                     raise ValueError(f"it gave {value!r}, not a number from 0 to 1")
             except Exception as error:
                 raise ConfigError(
-                    f"The scorer {self.name} failed on {case.where}: {explain(error)}. The results "
-                    "are kept: correct it, and the same call asks nothing again."
+                    f"The scorer {self.name} failed on {case.where}: {explain(error)}. Correct it. "
+                    "For a generated method, the same call then asks nothing again."
                 ) from error
             values.append(float(value))
         return Scores(values)
@@ -93,7 +93,7 @@ class NumericScorer(Scorer):
     """1 if the result is within `tolerance` of the expected number, or that `relative` share of it."""
 
     tolerance: float = 0.0
-    relative: float = 1e-6
+    relative: float = 1e-12
 
     def __post_init__(self) -> None:
         super().__post_init__()
