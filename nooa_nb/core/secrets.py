@@ -85,7 +85,7 @@ def _stored(value: Any) -> Mapping[Any, Any]:
     """An object's attributes, read without running its code. Tables hold no settings."""
     kind = type(value)
     if kind is type:
-        return vars(value)
+        return dict(vars(value))
     if not kind.__dictoffset__ or str(kind.__module__).startswith(("pandas", "polars")):
         return {}
     try:

@@ -228,6 +228,7 @@ _CHECKS: dict[str, Callable[..., None]] = {
     "os.killpg": _signal,
     "socket.getaddrinfo": check_host,
     "socket.gethostbyname": check_host,
+    "nooa_nb.media_url": check_host,  # the provider would read it
     "socket.connect": _connect,
     "socket.sendto": _connect,
     "sqlite3.connect": _open_database,
