@@ -129,6 +129,15 @@ def test_a_notebook_runs_in_its_folder_and_a_failure_names_the_cell(endpoint):
     assert Path("reports/a.ipynb").read_bytes() == before
 
 
+def test_an_interrupted_notebook_is_saved_and_says_so():
+    stop = "import os, signal, time\nos.kill(os.getppid(), signal.SIGINT)\ntime.sleep(60)"
+    nbformat.write(new_notebook(cells=list(map(new_code_cell, ["1", stop, "3"]))), "a.ipynb")
+    ran = installed("run", "a.ipynb", "--output", "done.ipynb")
+    assert (ran.returncode, ran.stderr.splitlines()[-1]) == (130, "nooa-nb: Interrupted.")
+    first, _, last = nbformat.read("done.ipynb", 4).cells
+    assert (len(first.outputs), last.outputs) == (1, [])
+
+
 def test_config_show_names_the_model_and_no_key(capsys):
     Path("llm_config.yaml").write_text("models:\n  fast: {model_name: gpt-5-mini}\n")
     assert main(["config", "show", "--json"]) == 0

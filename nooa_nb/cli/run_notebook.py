@@ -1,8 +1,11 @@
 """Running a whole notebook, as `nooa-nb run` does."""
 
+import asyncio
 import json
 import os
+import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +38,7 @@ def run_notebook(path: Path, output: Path | None, kernel: str | None, seconds: i
         on_cell_start=lambda cell_index, **_: started.append(cell_index + 1),
     )
     try:
-        client.execute(stdout=sys.__stderr__)
+        asyncio.run(_execute(client))
     except NoSuchKernel as error:
         raise ConfigError(f"{error}. Name another with --kernel, such as python3.") from None
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
@@ -50,6 +53,26 @@ def run_notebook(path: Path, output: Path | None, kernel: str | None, seconds: i
             draft.replace(output)
     texts = (_text(item).rstrip("\n") for cell in cells for item in cell.outputs)
     return "\n".join(filter(None, texts))
+
+
+async def _execute(client: NotebookClient) -> None:
+    """nbclient's own handler of Ctrl-C takes the kernel away under the cell, and fails an assert."""
+    task: Any = asyncio.current_task()
+
+    def take_interrupts(**_: Any) -> None:
+        with suppress(RuntimeError):  # on Windows, or off the main thread
+            for number in (signal.SIGINT, signal.SIGTERM):
+                task.get_loop().add_signal_handler(
+                    number, lambda: task.cancelling() or task.cancel()
+                )
+
+    client.on_notebook_start = take_interrupts
+    try:
+        await client.async_execute(stdout=sys.__stderr__)
+    except (asyncio.CancelledError, DeadKernelError):
+        if task.cancelling():
+            raise KeyboardInterrupt from None
+        raise
 
 
 def _read(path: Path) -> Any:
