@@ -110,7 +110,7 @@ def awkward_frames():
     types = {"tags": pa.list_(pa.int64()), "price": pa.decimal128(5, 2), "name": pa.string()}
     row = {"tags": [[1], None], "price": [Decimal("1.5"), None], "name": ["a", None]}
     backed = pa.table(row, pa.schema(types)).to_pandas(types_mapper=pd.ArrowDtype)
-    backed.index = pd.timedelta_range("1D", periods=2)
+    backed.index = pd.timedelta_range(dt.timedelta(1), periods=2)
     return [
         backed,
         kinds,

@@ -41,7 +41,7 @@ def contained(
     for path in (str(scratch), str(folder)):
         words += ["--bind", path, path]
     # These stay read-only inside `folder` too: a .venv there runs outside the walls later.
-    for kept in (Path(path).resolve() for path in (*python, *readable)):
+    for kept in (Path(path).resolve() for path in (*python, *map(str, readable))):
         if kept.is_relative_to(folder):
             words += ["--ro-bind", str(kept), str(kept)]
     words += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", str(folder)]
