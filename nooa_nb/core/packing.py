@@ -27,7 +27,7 @@ class Packer(Encoder):
         return text
 
     def blob(self, raw: bytes) -> str:
-        _checked(raw.translate(_PADDING_AS_SPACE).decode("latin-1"))
+        _checked(raw.translate(_PADDING_AS_SPACE).decode(errors="replace"))
         return super().blob(raw)
 
     def _value(self, value: Any) -> Any:
