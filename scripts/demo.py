@@ -1,4 +1,7 @@
-"""Executes the first tutorial on the default model, prints each answer and saves the page."""
+"""Executes the first tutorial on the default model, prints each answer and saves the page.
+
+The tutorial's own assertions compare the answers with plain pandas.
+"""
 
 import sys
 from pathlib import Path
@@ -8,6 +11,7 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbconvert import HTMLExporter
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "build" / "demo.html"
@@ -25,6 +29,12 @@ def print_outputs(cell: Any, **_: Any) -> None:
 def main() -> None:
     (path,) = (ROOT / "notebooks").glob("01_*.ipynb")
     notebook = nbformat.read(path, as_version=4)
+    # The cells about Colab and the recording give way, so that the model really answers.
+    notebook.cells[:3] = [
+        new_markdown_cell("# `%%agent` on your data\n\nA model wrote these replies in this run."),
+        new_code_cell("%load_ext nooa_nb"),
+    ]
+    assert not any("set_replay" in cell.source for cell in notebook.cells)
     PAGE.parent.mkdir(exist_ok=True)
     print("The first run downloads the local model (3.4 GB), unless LLM_MODEL names another.")
     client = NotebookClient(
