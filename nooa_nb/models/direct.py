@@ -1,8 +1,12 @@
 """The direct route: one POST to an endpoint in OpenAI's style."""
 
+import asyncio
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import urlsplit
 
 from nooa_nb.core import background
@@ -20,6 +24,25 @@ if TYPE_CHECKING:
 _LONGEST_LINE = 2**24
 
 
+_Sessions: TypeAlias = "dict[DirectSender, aiohttp.ClientSession]"
+_nearby: ContextVar[tuple[asyncio.AbstractEventLoop, _Sessions] | None] = ContextVar(
+    "nearby", default=None
+)
+
+
+@asynccontextmanager
+async def connections_on_this_loop() -> AsyncIterator[None]:
+    """For a batch that runs no code: two busy threads would spend their time waiting for each other."""
+    sessions: _Sessions = {}
+    token = _nearby.set((asyncio.get_running_loop(), sessions))
+    try:
+        yield
+    finally:
+        _nearby.reset(token)
+        for session in sessions.values():
+            await session.close()
+
+
 class DirectSender:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
@@ -34,8 +57,13 @@ class DirectSender:
         headers = {"Content-Type": "application/json", **headers}
         if key := key_for(self._settings):
             headers["Authorization"] = f"Bearer {key}"
-        with background.relay(on_chunk) as relayed:
-            whole = await background.in_background(self._post(data, headers, relayed))
+        if (nearby := _nearby.get()) and nearby[0] is asyncio.get_running_loop():
+            if self not in nearby[1]:
+                nearby[1][self] = self._new_session()
+            whole = await self._post(data, headers, on_chunk, nearby[1][self])
+        else:
+            with background.relay(on_chunk) as relayed:
+                whole = await background.in_background(self._post(data, headers, relayed))
         if isinstance(whole, ModelError):
             raise whole
         if whole is not None:
@@ -59,27 +87,38 @@ class DirectSender:
         proxy = getproxies().get(address.scheme)
         return None if not proxy or proxy_bypass(address.netloc) else proxy
 
+    def _new_session(self) -> "aiohttp.ClientSession":
+        import aiohttp
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(
+                self._settings.timeout,
+                sock_connect=self._settings.connect_timeout,
+                sock_read=self._settings.idle_timeout,
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            read_bufsize=_LONGEST_LINE,
+        )
+
     async def _post(
-        self, data: bytes, headers: dict[str, str], on_chunk: OnChunk
+        self,
+        data: bytes,
+        headers: dict[str, str],
+        on_chunk: OnChunk,
+        session: "aiohttp.ClientSession | None" = None,
     ) -> Json | ModelError | None:
         """Errors are returned, not raised, so that no chained exception carries the key."""
         import aiohttp
 
         model = self._settings.model
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
-                timeout=aiohttp.ClientTimeout(
-                    self._settings.timeout,
-                    sock_connect=self._settings.connect_timeout,
-                    sock_read=self._settings.idle_timeout,
-                ),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                read_bufsize=_LONGEST_LINE,
-            )
-            background.closers.add(self._close)
+        if session is None:
+            if self._session is None:
+                self._session = self._new_session()
+                background.closers.add(self._close)
+            session = self._session
         try:
-            async with self._session.post(
+            async with session.post(
                 self._url, data=data, headers=headers, proxy=self._proxy
             ) as response:
                 return await self._read(response, on_chunk)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from nooa_nb.core.errors import AuthenticationError, ModelError, TransientModelE
 from nooa_nb.core.stop import Stoppable
 from nooa_nb.middleware.costs import BudgetExceededError
 from nooa_nb.middleware.replay import ReplayMissError
+from nooa_nb.models.direct import connections_on_this_loop
 
 _ENDS_THE_JOB = (AuthenticationError, BudgetExceededError, ReplayMissError, NoProbabilitiesError)
 _UNREACHABLE = (None, 429, 502, 503)
@@ -48,6 +50,10 @@ class Job:
     _unreachable: int = 0
 
     async def run(self) -> None:
+        async with connections_on_this_loop() if self.repeatable else nullcontext():
+            await self._run()
+
+    async def _run(self) -> None:
         numbered = enumerate(self.rows)
         with Stoppable(), self.pacer.installed():
             self.progress.draw()
