@@ -67,6 +67,9 @@ class LocalSender:
             body["messages"][1:1] = _worked_examples()
             # The reply ends with its action, so no time goes into imagining the output.
             body.setdefault("regex", _reply_form(request))
+        elif request.tools and isinstance(request.events[-1], ToolResult):
+            # A small model would otherwise echo the tool's result, tags and all.
+            body["messages"][-1]["content"] += f"\n{prompt('answer_in_words')}"
 
     async def send(self, body: Json, on_chunk: OnChunk) -> None:
         if find_spec("mistralrs") is None:
