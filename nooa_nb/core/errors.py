@@ -13,6 +13,10 @@ class ConfigError(NooaError):
     """A setting, file or definition is wrong."""
 
 
+class FatalError(NooaError):
+    """No further request can succeed, so it ends the whole run, also from inside a tool."""
+
+
 class GenerationError(NooaError):
     """The model gave no usable result within its retries or steps."""
 

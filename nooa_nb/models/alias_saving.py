@@ -10,8 +10,8 @@ import yaml
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
 from nooa_nb.core.files import parse_yaml
+from nooa_nb.core.saving import locked, replace_file
 from nooa_nb.models.aliases import FORMAT_VERSION, read_aliases
-from nooa_nb.models.saving import locked, replace_file
 
 
 def as_yaml(data: Json) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nooa_nb.core.errors import AuthenticationError, ConfigError
 from nooa_nb.core.files import config_folder
+from nooa_nb.core.saving import replace_file
 from nooa_nb.core.secrets import is_secret, remember_secret
 from nooa_nb.models.providers import provider_at
-from nooa_nb.models.saving import replace_file
 from nooa_nb.models.settings import ModelSettings
 
 
