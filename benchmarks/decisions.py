@@ -1,34 +1,37 @@
-"""Decide beside Predict on a labelled set: `python benchmarks/decisions.py [--rows N] [--model M]`.
+"""Decide beside Predict on a labelled set: `python benchmarks/decisions.py [--rows N] [--model M] [--decoy]`.
 
 The set is the word list of the vaderSentiment package (MIT licence), each word rated by ten people:
 Hutto and Gilbert (2014), "VADER: A Parsimonious Rule-based Model for Sentiment Analysis of Social
 Media Text", ICWSM. Words with a mean rating of 1 or more from neutral are sampled, half of each sign.
+`--decoy` offers "neutral" first, which is never right, to show a leaning to the first option.
 """
 
 import argparse
 import random
 import statistics
 import time
+from collections.abc import Callable
 from importlib.metadata import distribution
 from typing import Literal
 
 from nooa_nb import ChoiceDecision, DecideStrategy, PredictStrategy, get_llm_client, strategy
 from nooa_nb.agents.evaluation.report import interval
 
-Tone = Literal["positive", "negative"]
 BINS = 5
 
 
-@strategy(DecideStrategy())
-def decide(word: str) -> ChoiceDecision[Tone]:
-    """What is the sentiment of this word?"""
-    ...
+def methods(tone: object) -> dict[str, Callable]:
+    @strategy(DecideStrategy())
+    def decide(word: str) -> ChoiceDecision[tone]:
+        """What is the sentiment of this word?"""
+        ...
 
+    @strategy(PredictStrategy())
+    def predict(word: str) -> tone:
+        """What is the sentiment of this word?"""
+        ...
 
-@strategy(PredictStrategy())
-def predict(word: str) -> Tone:
-    """What is the sentiment of this word?"""
-    ...
+    return {"Decide": decide, "Predict": predict}
 
 
 def labelled(rows: int) -> dict[str, str]:
@@ -51,12 +54,13 @@ def calibration(sureness: list[float], right: list[bool]) -> str:
     return f"{statistics.fmean(sureness):.2f} | {gap:.2f} | {brier:.3f}"
 
 
-def main(rows: int, model: str) -> None:
+def main(rows: int, model: str, decoy: bool) -> None:
+    options = ("neutral",) * decoy + ("positive", "negative")
     sample, client = labelled(rows), get_llm_client(model)
     print(f"{len(sample)} words on {model}\n")
     print("| | right | 95% interval | mean sureness | calibration error | Brier score | s a row |")
     print("|-" * 7 + "|")
-    for name, method in (("Decide", decide), ("Predict", predict)):
+    for name, method in methods(Literal[options]).items():
         method("table", llm=client)  # loads the model, and caches the start of the prompt
         started = time.perf_counter()
         results = method.map(list(sample), llm=client, concurrency=1, progress=False)
@@ -67,7 +71,7 @@ def main(rows: int, model: str) -> None:
         ]
         share = statistics.fmean(right)
         low, high = interval(share, len(right))
-        sure = calibration(list(results.batch.sureness), right) if method is decide else " | | "
+        sure = calibration(list(results.batch.sureness), right) if name == "Decide" else " | | "
         print(
             f"| {name} | {share:.0%} | {low:.0%} to {high:.0%} | {sure} | {seconds:.2f} |",
             flush=True,
@@ -78,4 +82,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=60)
     parser.add_argument("--model", default="local")
+    parser.add_argument("--decoy", action="store_true")
     main(**vars(parser.parse_args()))

@@ -2,6 +2,7 @@ import enum
 import itertools
 import json
 import math
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -184,6 +185,27 @@ def test_every_option_can_be_chosen(labels):
     criteria = {label: label for label in labels}
     ballot = ballot_for({"type": "choice", "instructions": "", "criteria": criteria})
     assert [ballot.count(Reply(word))["choice"] for word in ballot.labels] == labels
+    ballot = ballot_for({"type": "choice", "instructions": "", "criteria": criteria}, framed=True)
+    replies = [f'{{"value": "{word}"' for word in ballot.labels]
+    assert all(re.fullmatch(ballot.regex, reply) for reply in replies)
+    assert [ballot.count(Reply(reply))["choice"] for reply in replies] == labels
+
+
+def test_a_local_model_answers_inside_json_and_the_odds_are_those_of_the_option():
+    pieces = [
+        {'{"': 1},
+        {"value": 1},
+        {'":': 1},
+        {' "': 1},
+        {"value": 0.75, "price": 0.25},
+        {'"': 1},
+    ]
+    tokens = [likely(**piece)["logprobs"]["content"][0] for piece in pieces]
+    reply = says('{"value": "value"') | {"logprobs": {"content": tokens}}
+    client = FakeLLMClient([reply], model="local")
+    result = decider(ChoiceDecision[Literal["price", "value"]])("Hi", llm=client)
+    assert result.probabilities == pytest.approx({"price": 0.25, "value": 0.75})
+    assert client.requests[0]["regex"] == r'\{"value": "(price|value)"'
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-"""One question for a chat model, put so that the first token of the reply tells the option."""
+"""One question for a chat model, put so that one token of the reply tells the option."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -11,28 +12,32 @@ from nooa_nb.core.events import Json, Reply
 from nooa_nb.prompts import prompt
 
 _DECORATION = " \t\r\n*_`\"'([Ġ▁"  # the last two are how tokenizers write a space
+_SPECIAL = re.compile(r"[][\\.^$*+?(){}|]")  # the engine refuses some of what re.escape writes
+# A small model that must name an option in its first token leans to the first that it was offered.
+_OPENING = '{"value": "'
 
 
 @dataclass(frozen=True)
 class Ballot:
-    """`labels` maps each reply that the model may give to the label of its option."""
+    """`labels` maps each word that the model may give to the label of its option.
+
+    A grammar holds the reply to a `framed` ballot to a JSON object around that word.
+    """
 
     kind: str
     labels: dict[str, str]
     text: str
     demand: str
+    framed: bool
 
     @property
     def regex(self) -> str:
-        """With a capital too, as a model starts its reply that way."""
-        words = dict.fromkeys(
-            w for word in self.labels for w in (word, word[:1].upper() + word[1:])
-        )
-        return "|".join(re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word) for word in words)
+        opening, *words = (_SPECIAL.sub(r"\\\g<0>", text) for text in (_OPENING, *self.labels))
+        return f'{opening}({"|".join(words)})"'
 
     def count(self, reply: Reply) -> Json | None:
         """The answer in a decision model's form, or None if the reply names no option."""
-        said = None if reply.cut_short else self._said(reply.text)
+        said = None if reply.cut_short else self._said(reply.text.removeprefix(_OPENING))
         if said is None:
             return None
         odds = self._probabilities(said, reply.logprobs)
@@ -69,8 +74,10 @@ class Ballot:
             word = by_initial.get(start[:1])
             return word if word and word.casefold().startswith(start) else None
 
-        thoughts = [n + 1 for n, token in enumerate(tokens) if "</think>" in token.get("token", "")]
-        first = next((t for t in tokens[max(thoughts, default=0) :] if word_of(t) == said), None)
+        texts = [token.get("token") or "" for token in tokens]
+        thought = max((n + 1 for n, text in enumerate(texts) if "</think>" in text), default=0)
+        opened = next((n + 1 for n, text in enumerate(texts) if self.framed and ":" in text), 0)
+        first = next((t for t in tokens[max(thought, opened) :] if word_of(t) == said), None)
         if first is None or not first.get("top_logprobs"):
             return None
         rivals = first["top_logprobs"]
@@ -90,15 +97,17 @@ class Ballot:
         return {label: weight / total for label, weight in weights.items()} if total else None
 
 
-def ballot_for(question: Json) -> Ballot:
+def ballot_for(question: Json, framed: bool = False) -> Ballot:
     criteria = question.get("criteria") or {}
     if question["type"] == "score":
         criteria = {str(level): text for level, text in enumerate(criteria)}
-    return _ballot(question["type"], question["instructions"], tuple(criteria.items()))
+    return _ballot(question["type"], question["instructions"], tuple(criteria.items()), framed)
 
 
 @lru_cache(maxsize=256)
-def _ballot(kind: str, instructions: str, criteria: tuple[tuple[str, str], ...]) -> Ballot:
+def _ballot(
+    kind: str, instructions: str, criteria: tuple[tuple[str, str], ...], framed: bool
+) -> Ballot:
     texts = dict(criteria)
     initials = {label[:1].casefold() for label in texts if label[:1].isalnum()}
     if kind == "noul":
@@ -113,5 +122,10 @@ def _ballot(kind: str, instructions: str, criteria: tuple[tuple[str, str], ...])
         for word, label in labels.items()
         if texts.get(label, word) != word
     ]
-    demand = prompt("decide_reply", options=", ".join(labels))
-    return Ballot(kind, labels, "\n".join([instructions, *meanings, demand]), demand)
+    if framed:
+        value = {"enum": list(labels), "type": "string"}
+        schema = {"type": "object", "properties": {"value": value}, "required": ["value"]}
+        demand = prompt("predict_json", schema=json.dumps(schema, ensure_ascii=False))
+    else:
+        demand = prompt("decide_reply", options=", ".join(labels))
+    return Ballot(kind, labels, "\n".join([instructions, *meanings, demand]), demand, framed)

@@ -78,9 +78,8 @@ class ChatDecisions(DecisionModel):
     def __init__(self, llm: Any) -> None:
         super().__init__(getattr(llm, "settings", None) or ModelSettings(llm.model), llm)
         self.llm, self.context_window = llm, llm.context_window
-        self._logprobs = _LOGPROBS | (
-            {"top_logprobs": _MOST_LOCALLY} if is_local(self.model) else {}
-        )
+        self._is_local = is_local(self.model)
+        self._logprobs = _LOGPROBS | ({"top_logprobs": _MOST_LOCALLY} if self._is_local else {})
 
     @property
     def media_inputs(self) -> Any:
@@ -88,24 +87,25 @@ class ChatDecisions(DecisionModel):
 
     def body(self, request: Request, stream: bool = False) -> Json:
         """The messages of every question, for people to read."""
-        asked = (
-            self._request(request, ballot_for(q)) for q in request.params["questions"].values()
-        )
+        asked = (self._request(request, ballot) for ballot in self._ballots(request).values())
         return {"messages": [m for one in asked for m in build_body(one, {}, None)["messages"]]}
 
     async def reply(self, request: Request, listener: Listener | None = None) -> Reply:
         answers, usage = {}, Usage()
-        for name, question in request.params["questions"].items():
-            ballot = ballot_for(question)
+        for name, ballot in self._ballots(request).items():
             answers[name], spent = await self._answer(self._request(request, ballot), ballot)
             usage += spent
         return Reply(json.dumps(answers), usage=usage, model=self.model)
+
+    def _ballots(self, request: Request) -> dict[str, Ballot]:
+        questions = request.params["questions"].items()
+        return {name: ballot_for(question, framed=self._is_local) for name, question in questions}
 
     def _request(self, request: Request, ballot: Ballot) -> Request:
         # The question comes first, as it is the same for every row and caches keep it.
         task = next(event for event in reversed(request.events) if isinstance(event, Task))
         events = [Task(f"{ballot.text}\n\n{_state(request)}".strip(), media=task.media)]
-        grammar = {"regex": ballot.regex} if is_local(self.model) else {}
+        grammar = {"regex": ballot.regex} if ballot.framed else {}
         return Request(request.system, events, params=grammar)
 
     async def _answer(self, request: Request, ballot: Ballot) -> tuple[Json, Usage]:
