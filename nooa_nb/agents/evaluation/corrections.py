@@ -9,10 +9,10 @@ from nooa_nb.agents.batches.results import Batch, Failure, MapError, own_fields
 from nooa_nb.agents.evaluation.cases import VERSION, as_data, read_lines
 from nooa_nb.core.errors import ConfigError, ValidationError
 from nooa_nb.core.events import Json
+from nooa_nb.core.saving import locked, replace_file
 from nooa_nb.core.secrets import learn_secrets, mask_data
 from nooa_nb.core.text import keep_ends
 from nooa_nb.execution.describe import describe
-from nooa_nb.models.saving import locked, replace_file
 
 _LONGEST_SHOWN = 3_000
 
