@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import json
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -284,3 +286,21 @@ def test_a_command_does_not_give_away_the_keys_of_an_env_file():
 @pytest.mark.parametrize("binding", ["nexau.archs.tool.builtin:replace", "nooa_nb:replace"])
 def test_edits_never_run_together_even_when_lazy(binding):
     assert not nb.Tool("replace", "", {}, binding, lazy=True).parallel
+
+
+def test_keys_are_masked_in_any_env_file_also_when_only_its_end_is_read():
+    Path("prod.env").write_text("export DB_PASSWORD='test value 0518'\n")
+    assert told(["run_shell_command"], call("run_shell_command", command="cat prod.env")) == [
+        "export DB_PASSWORD='[secret]'"
+    ]
+    Path(".env.local").write_text("A=1\nDB_PASSWORD=test-value-0519\n")
+    reading = call("read_file", file_path=".env.local", offset=1)
+    assert told(["read_file"], reading) == ["DB_PASSWORD=[secret]"]
+
+
+def test_missing_values_dates_and_long_indexes_reach_the_model_whole():
+    days = pd.Series(["2031-05-09", None], dtype="datetime64[ns]")
+    value = {"rows": [{"day": day} for day in days], "days": days.values, "ids": pd.RangeIndex(500)}
+    said = json.loads(told([nb.Tool("get", "", {}, lambda: value)], call("get"))[0])
+    assert said["rows"] == [{"day": "2031-05-09T00:00:00"}, {"day": None}]
+    assert (said["days"], said["ids"]) == (["2031-05-09T00:00:00", None], list(range(500)))

@@ -151,3 +151,34 @@ def test_acp_has_no_default_model(monkeypatch, capsys):
     monkeypatch.delenv("LLM_MODEL")
     assert main(["acp"]) == 2
     assert "--model" in capsys.readouterr().err
+
+
+@pytest.mark.both_stacks
+@pytest.mark.parametrize(
+    ("expression", "result"),
+    [
+        ("pd.DataFrame({'p': [1.5e-20, 0.1 + 0.2, None]})", [{"p": 1.5e-20}, {"p": 0.1 + 0.2}, {"p": None}]),
+        ("pd.Series([7], pd.RangeIndex(2031, 2032, name='year'), name='n')", [{"year": 2031, "n": 7}]),
+        ("pd.DataFrame({'k': ['a', 'a']}).groupby('k').k.count()", [{"k": "a", "k_": 2}]),
+        ("pd.Series([1, None], dtype='Int64')", [1, None]),
+        ("days", ["2031-05-09T00:00:00", None]),
+        ("{'days': days.values, 'last': days[1]}", {"days": ["2031-05-09T00:00:00", None], "last": None}),
+        ("days[:1].dt.to_period('M').to_frame('month')", [{"month": "2031-05"}]),
+    ],
+)  # fmt: skip
+def test_tables_and_their_values_come_out_exactly(expression, result, capsys):
+    Path("tables.py").write_text(
+        "import pandas as pd\ndays = pd.Series(['2031-05-09', None], dtype='datetime64[ns]')\n"
+        f"def get(): return {expression}"
+    )
+    assert main(["run", "tables.py:get", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["result"] == result
+
+
+def test_a_notebook_saved_through_a_link_stays_private():
+    nbformat.write(new_notebook(cells=[new_code_cell("6 * 7")]), "real.ipynb")
+    Path("real.ipynb").chmod(0o600)
+    Path("link.ipynb").symlink_to("real.ipynb")
+    assert installed("run", "link.ipynb", "--output", "link.ipynb").stdout == "42\n"
+    assert nbformat.read("real.ipynb", 4).cells[0].execution_count == 1
+    assert Path("real.ipynb").stat().st_mode & 0o777 == 0o600

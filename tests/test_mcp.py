@@ -12,6 +12,7 @@ from support.configured import call, results, told
 from support.kernel import Kernel
 
 from nooa_nb import MCPError, MCPManager
+from nooa_nb.tools.mcp_tools import servers_in
 
 SERVER = str(Path(__file__).parent / "support" / "mcp_server.py")
 STDIO = {"command": sys.executable, "args": [SERVER]}
@@ -104,3 +105,10 @@ def test_a_server_that_cannot_start_is_a_warning_with_its_last_words():
     broken = {"name": "x", "type": "stdio", "command": "sh", "args": ["-c", "echo no licence >&2"]}
     with pytest.warns(UserWarning, match=r"(?s)x cannot be reached.*no licence"):
         assert told([], mcp_servers=[broken]) == []
+
+
+def test_a_servers_folder_starts_at_its_file():
+    (file := Path("project/.mcp.json")).parent.mkdir()
+    file.write_text(json.dumps({"mcpServers": {"a": {**STDIO, "cwd": "data"}, "b": STDIO}}))
+    folders = [server.cwd for server in servers_in(file.absolute())]
+    assert folders == [Path("project/data").absolute(), Path("project").absolute()]

@@ -237,3 +237,9 @@ def test_the_notebook_remembers(kernel, endpoint):
     assert "0 of 0" in kernel.run("%agent memory").text
     kernel.run("%agent memory off")
     assert "remember" not in kernel.run("%agent prompt").text
+
+
+def test_an_agent_can_hold_its_manager_as_a_field():
+    helper = Helper(llm=FakeLLMClient(["Noted."]))
+    helper.memory = MemoryManager.install(helper)
+    assert helper.reply("Hello") == "Noted."

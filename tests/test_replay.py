@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import calls, py
+from support.configured import agent_with, call
 from support.endpoint import Http
 
 from nooa_nb import (
@@ -20,6 +21,7 @@ from nooa_nb import (
     FakeLLMClient,
     GenerationError,
     Image,
+    LongToolOutputMiddleware,
     PredictStrategy,
     ReplayMissError,
     Tool,
@@ -72,7 +74,7 @@ def analyst(*replies, **options):
 
 
 def test_replies_are_served_again_and_their_code_runs_again():
-    set_replay(FILE)
+    set_replay(FILE.absolute())
     steps = [py("table['seen'] = True\nprint(table.x.sum())"), SUM[1]]
     assert analyst(*steps).total(table()) == 3
     assert str(active_recorder()).startswith("Replay: replies.yaml has 2 replies")
@@ -107,9 +109,15 @@ async def test_a_changed_prompt_model_or_setting_is_a_miss(monkeypatch):
             await agent.label(text)
 
 
+TIMED = """start = time.perf_counter()
+fit()
+spent = time.perf_counter() - start
+print(f"Fitted {len(rows)} rows in {spent:.2f}s")"""
+
+
 def key(code, output):
-    call = ToolCall("a", "execute_python", {"code": code})
-    return Asked(Request("", [Task("Go"), Reply(calls=(call,)), ToolResult("a", "", output)])).key
+    step = ToolCall("a", "execute_python", {"code": code})
+    return Asked(Request("", [Task("Go"), Reply(calls=(step,)), ToolResult("a", "", output)])).key
 
 
 @pytest.mark.parametrize(
@@ -117,7 +125,16 @@ def key(code, output):
     [
         ("m", "<Model object at 0x7f3a5c1b2d10>", "<Model object at 0x1045e8f40>", True),
         ("%time f()", "CPU times: user 2 μs\nWall time: 5 μs", "CPU times: user 1 s\nWall time: 1 s", True),
-        ("print(time.time() - t)", "took 0.51 s", "took 1.2 s", True),
+        ("t = time.time()\nprint('took', round(time.time() - t, 2), 's')", "took 0.51 s", "took 1.2 s", True),
+        (TIMED, "Fitted 5 rows in 0.51s", "Fitted 5 rows in 12.00s", True),
+        (TIMED, "Fitted 5 rows in 0.51s", "Fitted 6 rows in 0.51s", False),
+        (TIMED, "duration: 12.5 s\nFitted 5 rows in 0.51s", "duration: 99.0 s\nFitted 5 rows in 0.51s", False),
+        (TIMED, "Fitted 5 rows in 1s\nFitted 5 rows in 0.51s", "Fitted 5 rows in 9s\nFitted 5 rows in 0.51s", False),
+        (TIMED.replace("print", "spent += lap\nprint"), "Fitted 5 rows in 1s", "Fitted 5 rows in 9s", False),
+        ("print('duration:', time.time() - call.start, 's')", "duration: 12.5 s", "duration: 99.0 s", False),
+        ("%time print(log)", "duration: 12.5 s\nWall time: 1 s", "duration: 99.0 s\nWall time: 1 s", False),
+        ("f()", "\r 0%| | 0/5 [00:00<?, ?it/s]\r 40%|█| 2/5 [00:01<00:01, 2it/s]\r100%|██| 5/5 [00:02<00:00, 2it/s]", "\r 0%| | 0/5 [00:00<?, ?it/s]\r100%|██| 5/5 [00:00<00:00, 9it/s]", True),
+        ("f()", "loss 0.3: 100%|██| 5/5 [00:01<00:00, 4.2it/s]", "loss 0.9: 100%|██| 5/5 [00:01<00:00, 4.2it/s]", False),
         ("f()", "100%|██| 5/5 [00:01<00:00, 4.2it/s]", "100%|██| 5/5 [00:03<00:00, 1.5it/s]", True),
         ("f()", "wrote /tmp/tmpab12cd_4/a.csv", "wrote /tmp/tmpzz98xy76/a.csv", True),
         ("s", "0  a\nName: s, dtype: object", "0  a\nName: s, dtype: str", True),
@@ -202,6 +219,34 @@ def test_a_configured_agent_replays_and_its_tools_run_again():
     assert run(calls(("add", '{"n": 2}')), "Done.") == "Done."
     set_replay(FILE, strict=True)
     assert (run(), added) == ("Done.", [2, 2])
+
+
+def test_an_output_that_went_to_a_file_replays_too():
+    keys = {"tools": [Tool("big", "", {}, lambda: "x" * 20_000)]}
+    keys["middlewares"] = [LongToolOutputMiddleware()]
+    with set_replay(FILE):
+        agent_with(call("big"), "Done.", **keys).run("Go.")
+    with set_replay(FILE, strict=True):
+        assert agent_with(**keys).run("Go.") == "Done."
+
+
+def test_a_miss_inside_a_tool_ends_the_run():
+    texts = ["spam", "ham"]
+
+    async def judge() -> str:
+        return await analyst("No.").label(texts.pop())
+
+    with set_replay(FILE):
+        agent_with(call("judge"), "Done.", tools=[judge]).run("Go.")
+    with set_replay(FILE, strict=True), pytest.raises(ReplayMissError, match=r"of Analyst\.label"):
+        agent_with(tools=[judge]).run("Go.")
+
+
+def test_lock_files_do_not_pile_up(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for number in range(100):
+        set_replay(f"{number}.yaml")
+    assert 0 < len(list(Path("state/nooa_nb").iterdir())) <= 16
 
 
 async def test_a_batch_replays_too():

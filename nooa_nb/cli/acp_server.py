@@ -13,7 +13,7 @@ from acp import schema
 
 from nooa_nb import __version__
 from nooa_nb.agents.coding import coding_agent
-from nooa_nb.agents.endings import LIMIT_NOTE
+from nooa_nb.agents.configured.endings import LIMIT_NOTE
 from nooa_nb.cli.acp_views import KINDS, call_fields, text_content
 from nooa_nb.core.errors import NooaError
 from nooa_nb.core.events import Json, Notice, Reply, TextDelta, ToolCall, ToolResult

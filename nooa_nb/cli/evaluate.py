@@ -10,8 +10,7 @@ from nooa_nb.core.errors import ConfigError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("config", nargs="?", metavar="FILE", help="the YAML file")
-    add("--config", dest="named_config", metavar="FILE", help="the same")
+    add("config", metavar="FILE", help="the YAML file")
     add("--runs", type=int, default=1, help="times to run each case (default 1)")
     add("--model", action="append", help="in place of agent_models; may be repeated")
     add("--test", action="append", help="only this test; may be repeated")
@@ -24,12 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    path, least = arguments.config or arguments.named_config, arguments.min_pass or 0
-    if not path:
-        raise ConfigError("Name the YAML file, as in: nooa-nb eval suite.yaml")
+    least = arguments.min_pass or 0
     if not 0 <= least <= 1:
         raise ConfigError(f"--min-pass is {least}. Give a share from 0 to 1, such as 0.9.")
-    work = Evaluator.from_config(path).run(
+    work = Evaluator.from_config(arguments.config).run(
         arguments.runs,
         models=arguments.model,
         tests=arguments.test,

@@ -12,6 +12,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from nooa_nb.cli.json_results import as_data
 from nooa_nb.cli.main import explain, report
 from nooa_nb.core.blocking import run_blocking
 from nooa_nb.core.errors import ConfigError, StepLimitError, ValidationError
@@ -62,7 +63,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         with _output_to_stderr():
             value = _run(arguments, tally)
-        result = mask_data(_as_json(value))
+        result = mask_data(as_data(value))
     except (Exception, KeyboardInterrupt, SystemExit) as error:
         problem, code = {"type": type(error).__name__, "message": explain(error)}, report(error)
     if arguments.json:
@@ -131,7 +132,7 @@ def _refuse(arguments: argparse.Namespace, kind: str, *names: str) -> None:
 
 def _ask(path: Path, message: str | None) -> str:
     from nooa_nb.agents.agent import Agent
-    from nooa_nb.agents.config import AgentConfig
+    from nooa_nb.agents.configured.config import AgentConfig
 
     config = AgentConfig.from_yaml(path)
     if not message or not message.strip():
@@ -183,21 +184,3 @@ def _call(function: Callable[..., Any], message: str | None, as_json: str | None
             raise ConfigError(f"The argument {name} does not fit its type: {problems}") from None
     value = function(*bound.args, **bound.kwargs)
     return run_blocking(value) if inspect.iscoroutine(value) else value
-
-
-def _as_json(value: Any) -> Any:
-    from pydantic_core import to_json
-
-    def plain(item: Any) -> Any:
-        if hasattr(item, "to_json") and hasattr(item, "index"):  # pandas
-            keep_index = type(item.index).__name__ != "RangeIndex"
-            table = item.reset_index() if keep_index else item
-            return json.loads(
-                table.to_json(orient="records", date_format="iso", double_precision=15)
-            )
-        for method in ("to_dicts", "tolist", "to_list"):
-            if hasattr(item, method):
-                return getattr(item, method)()
-        raise ValidationError(f"The result holds a {type(item).__name__}, which has no JSON form.")
-
-    return json.loads(to_json(value, fallback=plain, inf_nan_mode="null", bytes_mode="base64"))

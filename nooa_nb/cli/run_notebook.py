@@ -1,7 +1,6 @@
 """Running a whole notebook, as `nooa-nb run` does."""
 
 import asyncio
-import json
 import os
 import signal
 import sys
@@ -15,6 +14,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
 from nooa_nb.core.errors import ConfigError, NooaError
+from nooa_nb.core.saving import replace_file
 from nooa_nb.core.secrets import mask_data
 
 
@@ -48,9 +48,7 @@ def run_notebook(path: Path, output: Path | None, kernel: str | None, seconds: i
             for cell in cells:  # not the source, which must still run, and may be saved in place
                 cell.outputs = nbformat.from_dict(mask_data(cell.outputs))  # type: ignore[no-untyped-call]
             notebook.metadata = nbformat.from_dict(mask_data(notebook.metadata))  # type: ignore[no-untyped-call]
-            draft = output.with_name(f".{output.name}.{os.getpid()}")
-            nbformat.write(notebook, draft)  # type: ignore[no-untyped-call]
-            draft.replace(output)
+            replace_file(output, f"{nbformat.writes(notebook)}\n".encode())  # type: ignore[no-untyped-call]
     texts = (_text(item).rstrip("\n") for cell in cells for item in cell.outputs)
     return "\n".join(filter(None, texts))
 
@@ -77,7 +75,7 @@ async def _execute(client: NotebookClient) -> None:
 
 def _read(path: Path) -> Any:
     try:
-        notebook = nbformat.reads(json.dumps(json.loads(path.read_bytes())), as_version=4)  # type: ignore[no-untyped-call]
+        notebook = nbformat.reads(path.read_text("utf-8-sig"), as_version=4)  # type: ignore[no-untyped-call]
         nbformat.validate(notebook, relax_add_props=True)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None

@@ -7,20 +7,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Self
 
-from nooa_nb.core.errors import ConfigError, NooaError
+from nooa_nb.core.errors import ConfigError, FatalError
 from nooa_nb.core.events import Reply, Usage
 from nooa_nb.core.protocols import Interceptor, Request
 from nooa_nb.core.run import Run
 from nooa_nb.core.text import count
+from nooa_nb.middleware.window import request_tokens, tokens_in
 
 _MONEY = re.compile(r"\$\s*(\d*\.?\d+)|(\d*\.?\d+)\s*(?:\$|usd|dollars?)")
 _TOKENS = re.compile(r"(\d{1,3}(?:,\d{3})+|\d[\d_]*|\d+\.\d+(?=\s*[km]))\s*([km]?)\s*(tokens?)?")
-_CHARACTERS_PER_TOKEN = 3
 
 _lock = threading.Lock()
 
 
-class BudgetExceededError(NooaError):
+class BudgetExceededError(FatalError):
     """The budget is spent, so no further request is sent."""
 
 
@@ -162,21 +162,14 @@ class Meter(Interceptor):
         usage = reply.usage
         tokens = usage.input_tokens + usage.output_tokens
         if not tokens and any(budget.tokens for budget in _open):
-            tokens = _estimate(request, reply)
+            # An endpoint that reports no usage would otherwise never reach a budget.
+            tokens = request_tokens(request) + tokens_in(reply)
         if usage.cost is None:
             known = Usage(usage.input_tokens, usage.output_tokens, usage.cached_tokens)
             add_spending(run.model.model, Spent(1, known, unpriced=1), tokens)
         else:
             add_spending(run.model.model, Spent(1, usage), tokens)
         return reply
-
-
-def _estimate(request: Request, reply: Reply) -> int:
-    """For an endpoint that reports no usage, which would otherwise never reach a budget."""
-    from nooa_nb.middleware.window import tokens_in
-
-    events = sum(map(tokens_in, [*request.events, reply]))
-    return events + len(request.system) // _CHARACTERS_PER_TOKEN
 
 
 def _dollars(amount: float) -> str:

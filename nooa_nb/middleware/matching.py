@@ -15,18 +15,19 @@ from nooa_nb.core.events import Event, Json, Reply, Task, ToolResult
 from nooa_nb.core.protocols import Request
 from nooa_nb.core.secrets import mask_data
 from nooa_nb.core.text import keep_ends
+from nooa_nb.middleware.timings import without_timings
 from nooa_nb.models.messages import build_body
 
 _LONGEST_SHOWN = 8_000
 _LONGEST_CACHED = 20_000
-_DURATION = r"(?<![\w.])\d[\d.]*(?:e-\d+)? ?(?:[nµμum]?s|secs?|seconds?|milliseconds|min)\b"
 _ADDRESS = r"at 0x[0-9a-fA-F]{6,16}"
 _IN_ANY_OUTPUT = [
     (re.compile(pattern, re.MULTILINE), steady)
     for pattern, steady in (
         (r"<(agent step|ipython-input)[ -][\w-]+>", r"<\1>"),
         (r"\bipykernel_\d+[/\\]\d+\.py|\bCell In\[\d+\]", "<cell>"),
-        (r"^(?:.{0,60}?\[[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?(?:it/s|s/it)\]\r?)+", "<progress>"),
+        # Of a bar's redrawings the last counts, with its title and numbers.
+        (r"^(?:(.{0,60}?)\[[\d:]+(?:<[\d:?]+)?, +[\d.?]+ ?(?:it/s|s/it)\]\r?)+", r"\1<progress>"),
         (r"(?<=; total time=) *[\d.]+(?:s|min)|\b\d+s \d+[mu]?s(?=/step\b)", "…"),
         # The head of a statsmodels summary.
         (r"^Date: {2,}\w{3}, \d\d \w{3} \d{4}( .*\nTime:) {2,}\d\d:\d\d:\d\d", r"Date: …\1 …"),
@@ -43,15 +44,6 @@ _IN_DESCRIPTIONS = [
         (r"\bpandas\.core\.(?:frame|series)\.", "pandas."),
     )
 ]
-_READS_A_CLOCK = re.compile(
-    r"\b(?:perf_counter|monotonic|process_time|time|now)(?:_ns)?\(\)|\btimeit\b|%time\b"
-)
-_TIMED = re.compile(
-    rf"(\b(?:took|elapsed|time|taken|runtime|duration|(?:done|finished|completed|ran) in)\b[ :=]*)"
-    rf"{_DURATION}|(\belapsed[ :=]*)\d[\d:]*\.\d+(?:e-\d+)?"
-    r"|^(CPU times: |Wall time: ).*|^.{1,40}( per loop) \(mean ± std\. dev\. of .*",
-    re.IGNORECASE | re.MULTILINE,
-)
 
 
 class Asked:
@@ -93,13 +85,16 @@ class Asked:
 
 def _steady_events(request: Request) -> list[Event]:
     events: list[Event] = []
-    timed: set[str] = set()
+    code: dict[str, str] = {}
     for event in request.events:
         if isinstance(event, Reply):
-            timed = {call.id for call in event.calls if _READS_A_CLOCK.search(str(call.arguments))}
+            code = {
+                call.id: str(call.arguments.get("code", call.arguments.get("code_block")))
+                for call in event.calls
+            }
         elif isinstance(event, ToolResult):
             steady = _steady if len(event.text) < _LONGEST_CACHED else _steady.__wrapped__
-            event = replace(event, text=steady(event.text, event.call_id in timed))
+            event = replace(event, text=steady(event.text, code.get(event.call_id, "")))
         elif isinstance(event, Task) and event.context:
             event = replace(event, context=_steady_context(event.context))
         events.append(event)
@@ -115,11 +110,10 @@ def _steady_context(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _steady(text: str, timed: bool) -> str:
-    """Unless the code read a clock, "took 3 s" is the user's data."""
+def _steady(text: str, code: str) -> str:
     for pattern, steady in (*_IN_ANY_OUTPUT, *_IN_DESCRIPTIONS):
         text = pattern.sub(steady, text)
-    return _TIMED.sub(lambda found: f"{found[found.lastindex or 0]}…", text) if timed else text
+    return without_timings(text, code)
 
 
 @cache

@@ -12,6 +12,7 @@ from weakref import WeakSet
 
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json, Reply, ToolCall
+from nooa_nb.core.paths import short_path
 from nooa_nb.core.protocols import Interceptor, Model, Request
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import mask_data
@@ -28,7 +29,7 @@ _LONGEST_DIFF = 3_000
 
 class Recorder(Interceptor):
     def __init__(self, path: Path, strict: bool) -> None:
-        self._as_typed, path = path, path.expanduser().absolute()
+        path = path.expanduser().absolute()
         if strict and not path.exists():
             raise ConfigError(f"There is no replay file {path}. Record it first, without strict.")
         self.strict = strict
@@ -43,7 +44,8 @@ class Recorder(Interceptor):
     def __str__(self) -> str:
         number = sum(map(len, self.file.entries.values()))
         mode = "a miss is an error" if self.strict else "new ones are added"
-        return f"Replay: {self._as_typed} has {number:,} {'reply' if number == 1 else 'replies'}; {mode}."
+        replies = f"{number:,} {'reply' if number == 1 else 'replies'}"
+        return f"Replay: {short_path(self.file.path)} has {replies}; {mode}."
 
     def stand_in_for(self, model: Model) -> Model:
         """What a run attaches depends on its model, so one that stands in takes the same media."""
@@ -110,7 +112,7 @@ class Recorder(Interceptor):
         return None
 
     def _why_missed(self, run: Run, asked: Asked) -> str:
-        opening = f"{self.file.path} has no reply for this request of {run.name}."
+        opening = f"{short_path(self.file.path)} has no reply for this request of {run.name}."
         closing = "To record it, run it once with its model and without strict mode."
         if same := self.file.entries.get(asked.key):
             then = f"{same[0].model} {same[0].settings or ''}".strip()

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nooa_nb.core.errors import NooaError
+from nooa_nb.core.errors import FatalError
 
 if TYPE_CHECKING:
     from nooa_nb.middleware.recorder import Recorder
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _chosen: "Recorder | None" = None
 
 
-class ReplayMissError(NooaError):
+class ReplayMissError(FatalError):
     """In strict mode, a request has no recorded reply."""
 
 
@@ -39,10 +39,8 @@ def set_replay(path: str | os.PathLike[str] | None, *, strict: bool = False) -> 
     to NOOA_NB_REPLAY, which is usually off. In a `with` statement it holds for that block.
     """
     global _chosen
-    previous, _chosen = (
-        _chosen,
-        None if path is None else _recorder(path, strict or _must_be_strict()),
-    )
+    previous = _chosen
+    _chosen = None if path is None else _recorder(path, strict or _must_be_strict())
     return _UntilTheBlockEnds(previous)
 
 
@@ -53,12 +51,8 @@ def active_recorder() -> "Recorder | None":
 
 
 def _must_be_strict() -> bool:
-    return os.environ.get("NOOA_NB_REPLAY_STRICT", "").strip().lower() not in (
-        "",
-        "0",
-        "false",
-        "no",
-    )
+    value = os.environ.get("NOOA_NB_REPLAY_STRICT", "")
+    return value.strip().lower() not in ("", "0", "false", "no")
 
 
 def _recorder(path: str | os.PathLike[str], strict: bool) -> "Recorder":

@@ -13,7 +13,7 @@ import yaml
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
 from nooa_nb.core.files import MAX_YAML_BYTES, parse_yaml
-from nooa_nb.models.saving import locked
+from nooa_nb.core.saving import locked
 
 FORMAT_VERSION = 1
 MAX_BYTES = 500_000_000

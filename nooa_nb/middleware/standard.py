@@ -1,10 +1,11 @@
 """The middleware that comes with the toolkit, apart from compaction."""
 
+import hashlib
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 
+from nooa_nb.core.saving import replace_file
 from nooa_nb.core.secrets import mask
 from nooa_nb.core.text import shorten
 from nooa_nb.middleware.hooks import HookInput, HookResult, Middleware
@@ -36,10 +37,12 @@ class LongToolOutputMiddleware(Middleware):
         text = as_text(hook_input.llm_tool_output)
         if len(text) <= self._most or hook_input.tool_name in self._bypassed:
             return HookResult.no_changes()
-        text, name = mask(text), OUTPUTS_FOLDER / f"{os.urandom(6).hex()}.txt"
+        # Named by its content, so that the same output makes the same request for replay.
+        data = (text := mask(text)).encode()
+        name = OUTPUTS_FOLDER / f"{hashlib.sha256(data).hexdigest()[:12]}.txt"
         path = sandbox().resolve(name, writing=True)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", "replace")
+        replace_file(path, data)
         head = "".join(text[: self._head[1]].splitlines(True)[: self._head[0]])
         end = text[max(len(text) - self._tail[1], len(head)) :].splitlines(True)
         tail = "".join(end[max(len(end) - self._tail[0], 0) :])

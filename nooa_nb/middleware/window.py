@@ -76,12 +76,12 @@ class StayInWindow(Interceptor):
             request = await own.condenser.condense(run, request, min(window, own.tokens))
         for _ in range(_MOST_SHRINKS):
             fitted = fit(request, min(window, own.tokens), own.history_tokens)
-            if refused_size is not None and _size(fitted) >= refused_size:
+            if refused_size is not None and request_tokens(fitted) >= refused_size:
                 break
             try:
                 reply = await proceed(fitted)
             except ContextOverflowError as error:
-                overflow, refused_size = error, _size(fitted)
+                overflow, refused_size = error, request_tokens(fitted)
                 window = int(refused_size * 0.75)
             else:
                 run.model.context_window = window
@@ -98,7 +98,7 @@ def fixed_tokens(request: Request) -> int:
     return (len(request.system) + tools) // _CHARACTERS_PER_TOKEN
 
 
-def _size(request: Request) -> int:
+def request_tokens(request: Request) -> int:
     return fixed_tokens(request) + sum(map(tokens_in, request.events))
 
 

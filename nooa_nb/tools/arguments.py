@@ -1,6 +1,7 @@
 """A tool's arguments: their schema, and checking what a model sent."""
 
 import inspect
+import keyword
 import typing
 from collections.abc import Callable, Collection
 from functools import cached_property
@@ -18,7 +19,15 @@ from nooa_nb.core.text import shorten
 from nooa_nb.tools.sandbox import ToolError
 
 INJECTED = ("agent_state", "global_storage", "ctx")
-_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+_TYPES = {
+    "string": str,
+    "number": float,
+    "integer": int,
+    "boolean": bool,
+    "array": list,
+    "object": dict,
+    "null": None,
+}
 
 
 class SchemaArguments:
@@ -99,6 +108,22 @@ class SignatureArguments:
             raise _rejection([(item["loc"], item["msg"]) for item in error.errors()[:5]]) from None
 
 
+def signature_of(schema: Json) -> inspect.Signature:
+    """For code that calls a tool as a function."""
+    required, empty = schema.get("required", ()), inspect.Parameter.empty
+    parameters = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.POSITIONAL_OR_KEYWORD,
+            default=empty if name in required else part.get("default"),
+            annotation=_TYPES.get(str(part.get("type")), empty),
+        )
+        for name, part in schema["properties"].items()
+        if name.isidentifier() and not keyword.iskeyword(name) and isinstance(part, dict)
+    ]
+    return inspect.Signature(sorted(parameters, key=lambda p: p.name not in required))
+
+
 def annotation_of(parameter: inspect.Parameter, function: Any) -> Any:
     """Evaluated by itself, so that the other annotations need not be importable."""
     if parameter.annotation is parameter.empty:
@@ -144,7 +169,7 @@ def _tidy(schema: Any) -> Any:
     if isinstance(types := schema.get("type", []), list) and None in types:
         types = schema["type"] = [kind or "null" for kind in types]
     for kind in types if isinstance(types, list) else [types]:
-        if kind not in _TYPES:
+        if str(kind) not in _TYPES:
             raise ConfigError(f"There is no type {kind!r}. {nearest(kind, _TYPES)}")
     if not isinstance(schema.get("required", []), list):
         raise ConfigError("`required` is a list of names, beside `properties`.")

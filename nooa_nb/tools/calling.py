@@ -6,17 +6,12 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from nooa_nb.core.stop import interruptible
 from nooa_nb.execution.deadline import deadline
 from nooa_nb.execution.step import Effects, Step, StepEnded, trusted
 from nooa_nb.tools.sandbox import ToolError
-
-_IDLE_SECONDS = 10
-_jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-_idle = threading.Semaphore(0)
 
 
 async def call_within(seconds: float, function: Callable[[], Any], here: bool) -> Any:
@@ -46,21 +41,8 @@ async def in_thread(function: Callable[[], Any]) -> Any:
             except BaseException as error:
                 future.set_exception(_ordinary(error))
 
-    _jobs.put(job)
-    if not _idle.acquire(blocking=False):
-        worker = threading.Thread(target=_work, name="nooa_nb tool", daemon=True)
-        contextvars.Context().run(worker.start)
+    threading.Thread(target=job, name="nooa_nb tool", daemon=True).start()
     return await asyncio.wrap_future(future)
-
-
-def _work() -> None:
-    while True:
-        try:
-            _jobs.get(timeout=_IDLE_SECONDS)()
-            _idle.release()
-        except Empty:
-            if _idle.acquire(blocking=False):
-                return
 
 
 def _ordinary(error: BaseException) -> BaseException:

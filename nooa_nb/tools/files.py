@@ -1,36 +1,20 @@
 """The built-in tools that read, list and search files. Their docstrings are read by models."""
 
-import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from nooa_nb.core.text import shorten
-from nooa_nb.tools.sandbox import ToolError, sandbox
-from nooa_nb.tools.textfiles import (
-    entries,
-    lines_of,
-    located_file,
-    located_folder,
-    patterns,
-    text_encoding,
-)
+from nooa_nb.tools.finding import entries, matching
+from nooa_nb.tools.sandbox import ToolError, path_patterns, sandbox
+from nooa_nb.tools.textfiles import lines_of, located_file, located_folder, text_encoding
 
 _MOST_CHARACTERS = 40_000
 _MOST_LISTED = 500
 _MOST_MATCHES = 200
 _LINE_SECONDS = 2
-_USUALLY_UNWANTED = (
-    "node_modules/",
-    "__pycache__/",
-    ".venv/",
-    "venv/",
-    ".ipynb_checkpoints/",
-    ".env",
-)
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_USUALLY_UNWANTED = "node_modules/ __pycache__/ .venv/ venv/ .ipynb_checkpoints/ .env".split()
 
 
 def read_file(file_path: str, offset: int = 0, limit: int = 2000) -> str:
@@ -64,7 +48,7 @@ def glob(
 ) -> str:
     """Find files by a pattern such as `*.py` (at any depth) or `src/**/*.{ts,js}`."""
     ignored: list[str] | None = [] if respect_git_ignore else None
-    found = _matching(located_folder(dir_path), [pattern], ignored, case_sensitive)
+    found = matching(located_folder(dir_path), [pattern], ignored, case_sensitive)
     listed = _listing(map(sandbox().name_of, found), _MOST_LISTED, "")
     return listed or f"No file matches.{_left_out(ignored)}"
 
@@ -81,7 +65,7 @@ def search_file_content(pattern: str, dir_path: str = ".", include: str | None =
     start = place.resolve(dir_path or ".")
     ignored: list[str] = []
     wanted = [include or "*"]
-    files = [start] if start.is_file() else _matching(located_folder(dir_path), wanted, ignored)
+    files = [start] if start.is_file() else matching(located_folder(dir_path), wanted, ignored)
 
     def matches() -> Iterator[str]:
         for file in filter(_is_text, files):
@@ -104,9 +88,9 @@ def read_many_files(
 ) -> str:
     """Read every text file that matches one of the paths or glob patterns in `include`."""
     place, parts, left_out, room = sandbox(), [], [], _MOST_CHARACTERS
-    unwanted = patterns([*(exclude or ()), *(_USUALLY_UNWANTED if useDefaultExcludes else ())])
+    unwanted = path_patterns(*(exclude or ()), *(_USUALLY_UNWANTED if useDefaultExcludes else ()))
     ignored = _for_ignored(file_filtering_options)
-    for file in _matching(place.folder, include, ignored, recursive=recursive):
+    for file in matching(place.folder, include, ignored, recursive=recursive):
         if unwanted.match_file(name := place.name_of(file)):
             continue
         if room > 0 and _is_text(file):
@@ -134,32 +118,6 @@ def _part(file: Path, offset: int, limit: int, room: int) -> str:
         return f"The file has no line at offset {offset}." if offset else "The file is empty."
     text = "\n".join(lines)
     return text + "\n[\ufffd stands for bytes that are not UTF-8.]" * ("\ufffd" in text)
-
-
-def _matching(
-    folder: Path,
-    wanted: list[str],
-    ignored: list[str] | None,
-    case_sensitive: bool = True,
-    recursive: bool = True,
-) -> Iterator[Path]:
-    fold: Any = str if case_sensitive else str.lower
-    relative = [re.sub(rf"^(?:\.|{re.escape(folder.as_posix())})/", "/", one) for one in wanted]
-    rules = patterns(fold(line) for one in relative for line in islice(_spelled_out(one), 100))
-    return (
-        entry
-        for entry in entries(folder, recursive, ignored)
-        if rules.match_file(fold(entry.relative_to(folder).as_posix())) and entry.is_file()
-    )
-
-
-def _spelled_out(pattern: str) -> Iterator[str]:
-    """`*.{a,b}` as `*.a` and `*.b`."""
-    if not (choice := _CHOICE.search(pattern)):
-        yield pattern
-        return
-    for option in choice[1].split(","):
-        yield from _spelled_out(pattern[: choice.start()] + option + pattern[choice.end() :])
 
 
 def _is_text(file: Path) -> bool:

@@ -178,7 +178,9 @@ def _server(path: Path, name: str, entry: Json, given: Json) -> MCPServer:
         transport = keys.pop("transport", None)
         kind = given.get("type") or transport or keys.get("type")
         kind = kind or ("stdio" if keys.get("command") and "url" not in given else "http")
-        return MCPServer(**{"cwd": path.parent, **keys, "name": name, "type": kind})
+        server = MCPServer(**{**keys, "name": name, "type": kind})
+        server.cwd = (Path.cwd() if "cwd" in given else path.parent) / (server.cwd or ".")
+        return server
 
 
 def _filled(value: Any) -> Any:

@@ -4,6 +4,7 @@ import json
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pydantic_core
 
 from nooa_nb.core.events import Json, ToolResult
 from nooa_nb.core.media import as_media
+from nooa_nb.core.plain import _converted as converted
 from nooa_nb.core.text import keep_ends
 from nooa_nb.execution.values import as_output
 from nooa_nb.prompts import prompt
@@ -89,18 +91,9 @@ def for_model(output: Json) -> Any:
 
 def as_json(value: Any) -> str:
     try:
-        try:
-            return json.dumps(value, ensure_ascii=False, default=_jsonable)
-        except TypeError:  # keys that JSON lacks, such as dates
-            return json.dumps(_with_text_keys(value), ensure_ascii=False, default=_jsonable)
+        return json.dumps(ordinary(value), ensure_ascii=False, default=_jsonable)
     except (TypeError, ValueError, RecursionError):  # such as a cycle
         return json.dumps(as_output(value), ensure_ascii=False)
-
-
-def _with_text_keys(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _with_text_keys(item) for key, item in value.items()}
-    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def as_text(value: Any) -> str:
@@ -109,19 +102,39 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else as_json(value)
 
 
+def ordinary(value: Any) -> Any:
+    """With keys that JSON has, and with NumPy's and pandas' values as Python's own. Tables stay."""
+    if isinstance(value, dict):
+        return {_key(key): ordinary(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(ordinary, value))
+    if not type(value).__module__.startswith(("numpy", "pandas")) or hasattr(value, "to_csv"):
+        return value
+    if type(value).__name__ in ("Period", "Interval"):
+        return str(value)
+    return value if (own := converted(value, [])) is value else ordinary(own)
+
+
+def _key(key: Any) -> Any:
+    own = key.value if isinstance(key, Enum) else ordinary(key)
+    return own if isinstance(own, str | int | float | None) else str(key)
+
+
 def _jsonable(value: Any) -> Any:
     if isinstance(value, Iterator | bytes):  # an iterator may never end
         return as_output(value)
-    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
-        return value.tolist()
     if hasattr(value, "to_csv") or hasattr(value, "write_csv"):  # a repr leaves out rows
         first = value.head(10_000)
         text = first.to_csv() if hasattr(value, "to_csv") else first.write_csv()
         return text if len(first) == len(value) else f"{len(value):,} rows, starting:\n{text}"
     try:
-        return pydantic_core.to_jsonable_python(value, fallback=as_output)
-    except ValueError:
+        return pydantic_core.to_jsonable_python(ordinary(value), fallback=_described)
+    except (TypeError, ValueError):
         return as_output(value)
+
+
+def _described(value: Any) -> Any:
+    return as_output(value) if (own := ordinary(value)) is value else own
 
 
 def _plain(given: FormatterInput) -> str:

@@ -8,9 +8,7 @@ import shlex
 from collections.abc import Iterator
 from contextvars import ContextVar
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -20,7 +18,7 @@ from nooa_nb.core.options import Options
 from nooa_nb.core.text import keep_ends
 from nooa_nb.core.user import ask
 from nooa_nb.execution.approval import approval_policy
-from nooa_nb.tools.sandbox import ToolError, real_path, sandbox
+from nooa_nb.tools.sandbox import ToolError, path_patterns, real_path, sandbox
 from nooa_nb.tools.state import current_context
 
 _PATH_ARGUMENTS = ("file_path", "dir_path", "path")
@@ -100,7 +98,8 @@ def _matches(rule: str, kind: str, subject: str) -> bool:
         is_full = Path(rule := os.path.expanduser(rule)).is_absolute()
         names = [subject, whole.as_posix()] if is_full else [subject]
         ending = "/" if whole.is_dir() else ""
-        return any(_path_rule(rule).match_file(name + ending) for name in names)
+        pattern = path_patterns(re.sub(r"^\./", "/", rule))
+        return any(pattern.match_file(name + ending) for name in names)
     if kind == "host":
         return fnmatchcase(subject, rule.lower())
     return fnmatchcase(subject, rule) or (kind == "command" and subject.startswith(f"{rule} "))
@@ -118,10 +117,3 @@ def _denies(rule: str, kind: str, subject: str) -> bool:
         _matches(rule, kind, " ".join([os.path.basename(word), *words[place + 1 : place + 50]]))
         for place, word in enumerate(words)
     )
-
-
-@lru_cache(maxsize=1024)
-def _path_rule(rule: str) -> Any:
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines([rule.replace("./", "/", 1) if rule[:2] == "./" else rule])

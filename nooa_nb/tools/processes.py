@@ -5,7 +5,7 @@ import codecs
 import os
 import signal
 import subprocess
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +16,7 @@ from nooa_nb.tools.sandbox import ToolError
 from nooa_nb.tools.textfiles import learn_keys_in
 
 KEPT_OUTPUT = 40_000
+TIMED_OUT = 124  # as timeout(1) has it
 _LAST_OUTPUT_SECONDS = 0.2
 
 
@@ -120,3 +121,54 @@ class Process(asyncio.SubprocessProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
+
+
+class CommandResult(str):
+    """All that a command printed, with its `stdout`, `stderr` and `returncode`."""
+
+    stdout: str
+    stderr: str
+    returncode: int
+
+    @classmethod
+    def of(cls, output: Output, code: int | None, note: str = "") -> Self:
+        ending = note or (f"Exit code: {code}" if code else "")
+        result = cls("\n".join(filter(None, [str(output.both).rstrip("\n"), ending])))
+        result.stdout, result.stderr = str(output.stdout), str(output.stderr)
+        result.returncode = code or 0
+        return result
+
+
+async def run_program(
+    arguments: list[str],
+    folder: Path,
+    seconds: float,
+    process: Process | None = None,
+    text: str = "",
+) -> CommandResult:
+    """Run a program to its end, with `text` as its input. Cancelling ends its group."""
+    child = process or Process(arguments[0])
+
+    async def work() -> CommandResult:
+        await child.start(arguments, folder, stdin=bool(text))
+        if text:
+            child.pipe(0).write(text.encode())
+            child.pipe(0).close()
+        if await in_time(child, child.finish(), seconds):
+            return CommandResult.of(child.output, child.returncode)
+        return CommandResult.of(child.output, TIMED_OUT, f"Stopped after {seconds:g} s.")
+
+    return await background.in_background(work())
+
+
+async def in_time(process: Process, work: Awaitable[Any], seconds: float) -> bool:
+    """Whether `work` was done in time. If not, or if it is cancelled, the process is ended."""
+    try:
+        async with asyncio.timeout(seconds):
+            await work
+    except BaseException as error:
+        await process.end()
+        if not isinstance(error, TimeoutError):
+            raise
+        return False
+    return True

@@ -2,8 +2,9 @@
 
 import os
 from contextvars import ContextVar
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -58,6 +59,14 @@ class Sandbox(Options):
 
 def real_path(path: str | Path, folder: str | Path = ".") -> Path:
     return Path(os.path.realpath(os.path.join(folder, os.path.expanduser(path))))
+
+
+@lru_cache(maxsize=256)
+def path_patterns(*lines: str) -> Any:
+    """As in a .gitignore file."""
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines(lines)
 
 
 current_sandbox: ContextVar[Sandbox | None] = ContextVar("sandbox", default=None)

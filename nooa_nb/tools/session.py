@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from nooa_nb.core.files import read_text
+from nooa_nb.core.saving import locked
 from nooa_nb.core.secrets import mask
 from nooa_nb.tools.sandbox import ToolError, sandbox
 from nooa_nb.tools.state import current_context
@@ -51,13 +52,11 @@ def _question(item: dict[str, Any]) -> str:
 
 def save_memory(fact: str) -> str:
     """Save a short fact, which you will be told in later conversations."""
-    from filelock import FileLock
-
     if not (line := " ".join(mask(fact).split())):
         raise ToolError("The fact is empty.")
     path = sandbox().resolve(MEMORY_FILE, writing=True)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock"), timeout=10):
+    with locked(path):
         known = read_text(path) if path.exists() else ""
         if len(known) + len(line) > _MOST_MEMORY:
             raise ToolError(f"The memory is full. The user can shorten {MEMORY_FILE}.")

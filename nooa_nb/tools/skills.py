@@ -13,8 +13,8 @@ from nooa_nb.core.options import as_mapping, located, nearest
 from nooa_nb.execution.api_docs import api, is_function, members
 from nooa_nb.execution.hiding import hidden, spec
 from nooa_nb.tools import files
+from nooa_nb.tools.processes import CommandResult, run_program
 from nooa_nb.tools.sandbox import Sandbox, ToolError, current_sandbox, real_path
-from nooa_nb.tools.shell import CommandResult, run_program
 from nooa_nb.tools.state import holding
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*(\n.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -122,14 +122,8 @@ class SkillRegistry:
         self._fields[name] = field
         spec(self._agent, field, hidden=True)
 
-    def activate(self, names: list[str]) -> None:
+    def activate(self, names: list[str] | str) -> None:
         """Reveal skills, by names or patterns such as "group.*"."""
-        self._set_hidden(names, False)
-
-    def deactivate(self, names: list[str]) -> None:
-        self._set_hidden(names, True)
-
-    def _set_hidden(self, names: list[str] | str, is_hidden: bool) -> None:
         for pattern in [names] if isinstance(names, str) else names:
             found = [field for name, field in self._fields.items() if fnmatchcase(name, pattern)]
             if not found:
@@ -137,4 +131,4 @@ class SkillRegistry:
                     f"No skill is named {pattern!r}. {nearest(pattern, self._fields)}"
                 )
             for field in found:
-                spec(self._agent, field, hidden=is_hidden)
+                spec(self._agent, field, hidden=False)

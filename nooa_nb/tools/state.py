@@ -1,7 +1,6 @@
 """What tools and hooks know of the agent that they work for."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,12 +20,6 @@ class GlobalStorage(dict[str, Any]):
 
     def set(self, key: str, value: Any) -> None:
         self[key] = value
-
-    @contextmanager
-    def lock_key(self, key: str) -> Iterator[None]:
-        """Hold this to read and then change a value while other tools run."""
-        with vars(self).setdefault("_locks", {}).setdefault(key, threading.RLock()):
-            yield
 
 
 @dataclass(eq=False, repr=False)

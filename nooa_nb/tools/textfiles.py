@@ -1,25 +1,23 @@
-"""Finding, reading and writing text files inside the sandbox. Every file tool is built on this."""
+"""Reading and writing text files inside the sandbox. Every file tool is built on this."""
 
 import os
 import re
-import shutil
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from nooa_nb.core.files import encoding_of
+from nooa_nb.core.saving import replace_file
 from nooa_nb.core.secrets import MASK, learn_secrets, mask
-from nooa_nb.tools.permissions import is_denied
-from nooa_nb.tools.sandbox import ToolError, real_path, sandbox
+from nooa_nb.tools.sandbox import ToolError, sandbox
 
 MAX_EDITED_BYTES = 20_000_000
 LONGEST_LINE = 2_000
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_SETTING = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")
+_ENV_FILE = re.compile(r"\.env.*|.+\.env")
+_SETTING = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(\S+))""", re.M)
 
 
 def located_file(path: str, writing: bool = False) -> Path:
@@ -48,11 +46,9 @@ def lines_of(path: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
     """In bounded memory, without line ends. The rest of a line past `longest` is left out."""
     if (encoding := text_encoding(path)) is None:
         raise ToolError(f"{sandbox().name_of(path)} is not text ({path.stat().st_size:,} bytes).")
-    holds_keys = path.name.startswith(".env") or path.suffix == ".env"
+    _learn_keys(path)
     with path.open(encoding=encoding, errors="replace") as file:
         while line := file.readline(longest + 4000):
-            if holds_keys and (setting := _SETTING.match(line)):
-                learn_secrets({setting[1]: setting[2] or setting[3] or setting[4]})
             rest, text = line, line.removesuffix("\n")
             while rest and not rest.endswith("\n"):
                 rest = file.readline(1_000_000)
@@ -61,62 +57,16 @@ def lines_of(path: Path, longest: int = LONGEST_LINE) -> Iterator[str]:
 
 def learn_keys_in(folder: Path) -> None:
     """So that they are masked if a command prints them."""
-    for path in folder.glob(".env*"):
-        with suppress(OSError, ToolError):
-            deque(islice(lines_of(path), 10_000) if path.is_file() else (), maxlen=0)
+    for path in folder.glob("*.env*"):
+        with suppress(OSError):
+            _learn_keys(path)
 
 
-def patterns(lines: Iterable[str]) -> Any:
-    from pathspec import GitIgnoreSpec
-
-    return GitIgnoreSpec.from_lines(lines)
-
-
-def entries(folder: Path, recursive: bool, ignored: list[str] | None) -> Iterator[Path]:
-    """What is in `folder` and may be read, in order. Links to folders are listed, not entered.
-
-    With a list as `ignored`, the names that .gitignore leaves out go there instead.
-    """
-    place = sandbox()
-    root = place.folder
-
-    def rules_in(folder: Path) -> list[tuple[Path, Any]]:
-        file = folder / ".gitignore"
-        is_usable = ignored is not None and file.is_file() and text_encoding(file)
-        return [(folder, patterns(lines_of(file)))] if is_usable else []
-
-    def walk(folder: Path, rules: list[tuple[Path, Any]]) -> Iterator[Path]:
-        try:
-            found, rules = sorted(folder.iterdir()), rules_in(folder) + rules
-        except OSError:
-            return
-        for entry in found:
-            is_link, is_folder = entry.is_symlink(), entry.is_dir()
-            real = real_path(entry) if is_link else entry
-            if entry.name == ".git":
-                continue
-            name = str(real.relative_to(root) if real.is_relative_to(root) else real)
-            if (is_link and not place.holds(real)) or is_denied("path", name):
-                continue
-            if ignored is not None and _is_ignored(entry, is_folder, rules):
-                ignored.append(place.name_of(entry) + "/" * is_folder)
-                continue
-            yield entry
-            if recursive and is_folder and not is_link:
-                yield from walk(entry, rules)
-
-    above = [parent for parent in folder.parents if parent.is_relative_to(root)]
-    inherited = [rule for parent in above for rule in rules_in(parent)]
-    # Whoever names an ignored folder wants what is in it.
-    return walk(folder, [] if _is_ignored(folder, True, inherited) else inherited)
-
-
-def _is_ignored(entry: Path, is_folder: bool, nearest_first: list[tuple[Path, Any]]) -> bool:
-    for base, rules in nearest_first:
-        name = entry.relative_to(base).as_posix() + "/" * is_folder
-        if (verdict := rules.check_file(name).include) is not None:
-            return bool(verdict)
-    return False
+def _learn_keys(path: Path) -> None:
+    if _ENV_FILE.fullmatch(path.name) and path.is_file():
+        with path.open(encoding=text_encoding(path) or "utf-8", errors="replace") as file:
+            for name, *values in _SETTING.findall(file.read(1_000_000)):
+                learn_secrets({name: "".join(values)})
 
 
 def _accents(text: str) -> set[str]:
@@ -175,12 +125,4 @@ class TextFile:
         """Whole or not at all."""
         data = self.encoded()
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.path.with_name(f".{os.urandom(6).hex()}.tmp")
-        try:
-            draft.touch(exist_ok=False)
-            if self.path.exists():
-                shutil.copymode(self.path, draft)
-            draft.write_bytes(data)
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(self.path, data)

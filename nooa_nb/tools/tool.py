@@ -1,7 +1,6 @@
 """`Tool`: a function with a name, a description and a schema, for a model or its code to call."""
 
 import inspect
-import keyword
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,7 +12,7 @@ from typing import Any, Literal, Self, TypeVar
 from pydantic import Field
 
 from nooa_nb.core.blocking import run_blocking
-from nooa_nb.core.errors import ConfigError, NooaError
+from nooa_nb.core.errors import ConfigError, FatalError
 from nooa_nb.core.events import Json, ToolCall
 from nooa_nb.core.files import read_yaml
 from nooa_nb.core.options import Options, as_mapping, located
@@ -24,7 +23,7 @@ from nooa_nb.execution.hiding import hidden
 from nooa_nb.execution.step import trusted
 from nooa_nb.models.xml_actions import SpecWithUsage
 from nooa_nb.prompts import prompt
-from nooa_nb.tools.arguments import INJECTED, SchemaArguments, SignatureArguments
+from nooa_nb.tools.arguments import INJECTED, SchemaArguments, SignatureArguments, signature_of
 from nooa_nb.tools.calling import call_within
 from nooa_nb.tools.imports import imported, is_own
 from nooa_nb.tools.outputs import (
@@ -43,16 +42,6 @@ from nooa_nb.tools.state import current_context, holding
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_PYTHON_TYPES = {
-    "string": str,
-    "number": float,
-    "integer": int,
-    "boolean": bool,
-    "array": list,
-    "object": dict,
-}
-# They end the whole run, as no further request can succeed.
-_FATAL = ("BudgetExceededError", "ReplayMissError")
 
 
 class ToolOptions(Options):
@@ -168,18 +157,7 @@ class Tool:
 
     @cached_property
     def __signature__(self) -> inspect.Signature:
-        required = self.input_schema.get("required", ())
-        parameters = [
-            inspect.Parameter(
-                name,
-                inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=inspect.Parameter.empty if name in required else part.get("default"),
-                annotation=_PYTHON_TYPES.get(str(part.get("type")), inspect.Parameter.empty),
-            )
-            for name, part in self.input_schema["properties"].items()
-            if _can_be_parameter(name) and isinstance(part, dict)
-        ]
-        return inspect.Signature(sorted(parameters, key=lambda p: p.name not in required))
+        return signature_of(self.input_schema)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call it from code: the binding's own result, or its exception."""
@@ -197,9 +175,9 @@ class Tool:
         try:
             output = as_output_dict(await self._invoke(call, here=not self.parallel))
             return self.outcome(call, output)
+        except FatalError:
+            raise
         except (Exception, SystemExit) as error:
-            if isinstance(error, NooaError) and type(error).__name__ in _FATAL:
-                raise
             return self.outcome(call, failure(self.name, error), FORMATTERS[None])
 
     @hidden
@@ -250,7 +228,3 @@ class Tool:
         if own.template_override:
             return SpecWithUsage(self.name, description, schema, own.template_override)
         return ToolSpec(self.name, description, schema)
-
-
-def _can_be_parameter(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name)

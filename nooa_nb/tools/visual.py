@@ -12,8 +12,8 @@ from nooa_nb.core.media import Media
 from nooa_nb.core.text import count
 from nooa_nb.tools.calling import in_thread
 from nooa_nb.tools.outputs import MEDIA
+from nooa_nb.tools.processes import run_program
 from nooa_nb.tools.sandbox import ToolError
-from nooa_nb.tools.shell import run_program
 from nooa_nb.tools.textfiles import located_file
 
 # The format is named to ffmpeg, or a playlist under such a name could lead it to other files.

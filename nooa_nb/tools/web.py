@@ -1,13 +1,11 @@
 """The built-in tools that search and read the web. Models read their docstrings."""
 
 import asyncio
-import codecs
 import ipaddress
 import json
 import os
 import re
 import socket
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 from urllib.request import getproxies, proxy_bypass
@@ -139,28 +137,17 @@ async def _request(
         raise ToolError(f"Cannot read {url}: {error}") from None
 
 
-def _decoded(body: bytes, charset: str | None, is_html: bool) -> str:
-    """A character that is cut or broken spoils only itself."""
-    from bs4.dammit import EncodingDetector, UnicodeDammit
-
-    body, marked = EncodingDetector.strip_byte_order_mark(body)
-    for encoding in (marked, charset, EncodingDetector.find_declared_encoding(body, is_html)):
-        with suppress(LookupError):
-            return body.decode(encoding or "none named", "replace")
-    try:
-        return codecs.getincrementaldecoder("utf-8")().decode(body)
-    except UnicodeDecodeError:
-        return UnicodeDammit(body, is_html=is_html).unicode_markup or ""
-
-
 def _readable(response: Any, body: bytes) -> str:
     from bs4 import BeautifulSoup
+    from bs4.dammit import EncodingDetector
     from markdownify import MarkdownConverter
 
     kind = response.content_type if "Content-Type" in response.headers else "text/plain"
     if not _TEXT_TYPE.match(kind):
         raise ToolError(f"{response.url} is {kind}, which is not text.")
-    text = _decoded(body[:MAX_BYTES], response.charset, is_html := "html" in kind)
+    is_html = "html" in kind
+    named = response.charset or EncodingDetector.find_declared_encoding(body, is_html)
+    text = body[:MAX_BYTES].decode(named or "utf-8-sig", "replace")
     if not is_html:
         return text
     page = BeautifulSoup(f"<div>{text}</div>", "html.parser")

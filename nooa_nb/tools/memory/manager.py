@@ -3,8 +3,7 @@
 import re
 import uuid
 import weakref
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -20,14 +19,19 @@ from nooa_nb.core.secrets import learn_environment_secrets, mask
 from nooa_nb.core.text import keep_ends, shorten
 from nooa_nb.prompts import prompt
 from nooa_nb.tools.memory.embedder import embedder
-from nooa_nb.tools.memory.records import Memory, MemoryConfig, MemoryType, Reflection, check_range
-from nooa_nb.tools.memory.wording import details, says_all_of
+from nooa_nb.tools.memory.records import (
+    LONGEST_IN_PROMPT,
+    Memory,
+    MemoryConfig,
+    MemoryType,
+    Reflection,
+    check_range,
+)
 
 if TYPE_CHECKING:
     from nooa_nb.tools.memory.store import MemoryStore
 
 MAX_CHARACTERS = 10_000
-_LONGEST_IN_PROMPT = 1_000
 _TEXT_VARIABLE = re.compile(r"^\w+: str\b.*? = (.+)", re.MULTILINE)
 
 
@@ -96,7 +100,7 @@ class MemoryManager(Interceptor):
     def recall(self, query: str, k: int = 5) -> list[Memory]:
         """Up to `k` memories that fit `query`, best first. Recalling one keeps it from fading."""
         check_range("k", k, 0, 1000)
-        store, query = self._store, _writable(keep_ends(query, MAX_CHARACTERS))
+        store, query = self._store, keep_ends(query, MAX_CHARACTERS)
         found = store.search(query, self._embed(query), k) if query.strip() else []
         now = datetime.now(UTC)
         # Most recalls need no write, and a file that cannot be written can still be read.
@@ -112,7 +116,7 @@ class MemoryManager(Interceptor):
         """The text that goes into the prompt for the agent's latest task."""
         events = self._agent._log if self._agent is not None else ()
         tasks = [event for event in (*events, self._latest) if isinstance(event, Task)]
-        return self._for_prompt(tasks[-1]) if tasks else ""
+        return self._reminders(tasks[-1]) if tasks else ""
 
     def memories(self, limit: int | None = None) -> list[Memory]:
         """What is remembered, newest first."""
@@ -150,37 +154,13 @@ class MemoryManager(Interceptor):
 
     def reflect(self) -> Reflection:
         """Merge near-duplicates into the newest of them, then prune."""
-        store, alike = self._store, defaultdict(list)
-        with store.database.reading() as connection:
-            for memory, vector in store.with_vectors(connection):
-                alike[memory.type, details(memory.content)].append((memory, vector))
-        threshold = self.config.reflection.merge_threshold
-        pairs = [pair for group in alike.values() for pair in _near_duplicates(group, threshold)]
-        merges = [(gone, merged) for gone, kept in pairs if (merged := self._merge(gone, kept.id))]
+        from nooa_nb.tools.memory.merging import merge_duplicates  # it needs the extra
+
+        merges = merge_duplicates(self._store, self._embed, self.config.reflection.merge_threshold)
         return Reflection(tuple(merges), tuple(self.prune()))
 
-    def _merge(self, gone: Memory, kept_id: str) -> Memory | None:
-        """Embeddings find "before" and "after" alike, so a wording that differs is kept too."""
-        store = self._store
-        with store.database.writing() as connection:
-            now = {
-                m.id: m for m in store.select(connection, "WHERE id IN (?, ?)", gone.id, kept_id)
-            }
-            if len(now) < 2 or now[gone.id].content != gone.content:  # changed by another process
-                return None
-            kept = now[kept_id]
-            if not says_all_of(kept.content, gone.content):
-                kept = replace(kept, content=f"{kept.content} (Earlier: {gone.content})")
-                if len(kept.content) > _LONGEST_IN_PROMPT:
-                    return None
-                store.delete(connection, kept_id)
-                store.insert(connection, kept, self._embed(kept.content))
-            store.reinforce(connection, kept, gone)
-            store.delete(connection, gone.id)
-        return kept
-
     async def around_run(self, run: Run, proceed: Callable[[], Awaitable[None]]) -> None:
-        self._recalled[run] = self._for_prompt(run.task)
+        self._recalled[run] = self._reminders(run.task)
         self._latest = run.task
         try:
             await proceed()
@@ -199,7 +179,7 @@ class MemoryManager(Interceptor):
             events[place] = replace(task, context=f"{recalled}\n\n{task.context}".strip())
         return await proceed(replace(request, events=events))
 
-    def _for_prompt(self, task: Task) -> str:
+    def _reminders(self, task: Task) -> str:
         """A method's text arguments are in the task's context, or at the end of a long prompt."""
         most, cues = self.config.in_prompt, (task.prompt, *_TEXT_VARIABLE.findall(task.context)[:3])
         short = (cue if len(cue) < 800 else f"{cue[:400]} {cue[-400:]}" for cue in map(mask, cues))
@@ -207,7 +187,7 @@ class MemoryManager(Interceptor):
         found = list({m.id: m for rank in by_rank for m in rank if m}.values())[:most]
         # With no ids or dates, so that a recorded notebook replays on another day.
         found.sort(key=lambda memory: memory.created_at)
-        lines = [f"- {' '.join(shorten(m.content, _LONGEST_IN_PROMPT).split())}" for m in found]
+        lines = [f"- {' '.join(shorten(m.content, LONGEST_IN_PROMPT).split())}" for m in found]
         return prompt("recalled", memories="\n".join(lines)) if found else ""
 
 
@@ -237,22 +217,6 @@ def _installed(agent: Any) -> MemoryManager:
     return manager
 
 
-def _near_duplicates(
-    newest_first: list[tuple[Memory, Any]], threshold: float
-) -> Iterator[tuple[Memory, Memory]]:
-    """Each memory that is like a newer one that stays, with that one."""
-    import numpy as np
-
-    vectors = np.array([vector for _, vector in newest_first], np.float32)
-    stays = np.ones(len(vectors), bool)
-    for start in range(0, len(vectors), 128):
-        similar = vectors[start : start + 128] @ vectors[: start + 128].T >= threshold
-        for place, row in enumerate(similar, start):
-            if (newer := np.flatnonzero(row[:place] & stays[:place])).size:
-                stays[place] = False
-                yield newest_first[place][0], newest_first[newer[0]][0]
-
-
 def _content(text: str) -> str:
     if not isinstance(text, str) or not text.strip():
         raise ValidationError(f"A memory must be some text, not {shorten(repr(text), 60)}.")
@@ -262,12 +226,7 @@ def _content(text: str) -> str:
             "Split it into single facts."
         )
     learn_environment_secrets()
-    return _writable(mask(text.strip()))
-
-
-def _writable(text: str) -> str:
-    """Neither SQLite nor the tokenizer takes half of a surrogate pair."""
-    return text.encode(errors="replace").decode()
+    return mask(text.strip())
 
 
 def _type(name: str) -> MemoryType:

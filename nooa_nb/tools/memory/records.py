@@ -8,6 +8,7 @@ from datetime import datetime
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.text import count, shorten
 
+LONGEST_IN_PROMPT = 1_000
 _MONTH = 30 * 24.0
 
 
