@@ -9,10 +9,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from nooa_nb.core.plain import field_types
 from nooa_nb.core.text import shorten
 from nooa_nb.core.typenames import type_name
+from nooa_nb.execution.attributes import annotations_of, own_attributes
 from nooa_nb.execution.class_source import CLASS_SOURCE
-from nooa_nb.execution.hiding import annotations_of, own_attributes, visible_members
+from nooa_nb.execution.hiding import visible_members
 from nooa_nb.execution.tables import describe_table, table_kind
 from nooa_nb.execution.values import brief, is_a, is_scalar, join_within, named, visible_fields
 
@@ -60,9 +62,8 @@ def members(thing: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for cls in reversed(kind.__mro__):
         if cls is kind or cls.__module__.partition(".")[0] not in _FRAMEWORKS:
-            found |= {name: found.get(name, _UNSET) for name in annotations_of(cls)} | dict(
-                vars(cls)
-            )
+            found |= {name: found.get(name, _UNSET) for name in annotations_of(cls)}
+            found |= vars(cls)
     found.pop("model_config", None)
     visible = visible_members(thing, found)
     return visible if is_a(thing, type) else visible | visible_fields(thing)
@@ -94,22 +95,13 @@ def types_in(annotations: Iterable[Any]) -> list[type]:
             waiting.append(type(annotation))
         elif isinstance(annotation, type) and annotation not in found and _has_fields(annotation):
             found[annotation] = None
-            waiting += _field_types(annotation).values()
+            waiting += (field_types(annotation) or annotations_of(annotation)).values()
     return list(found)
 
 
 def _has_fields(cls: type) -> bool:
     marks = ("model_fields", "__dataclass_fields__", "__required_keys__", "_fields", "__members__")
     return any(hasattr(cls, mark) for mark in marks)
-
-
-def _field_types(cls: type) -> dict[str, Any]:
-    if fields := getattr(cls, "model_fields", None):
-        return {name: field.annotation for name, field in fields.items()}
-    try:
-        return typing.get_type_hints(cls)
-    except (NameError, TypeError):
-        return annotations_of(cls)
 
 
 class _Unset:
