@@ -1,4 +1,5 @@
 import base64
+import io
 import json
 import threading
 from collections import defaultdict, deque
@@ -6,6 +7,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import PIL.Image
 import pydantic
 import pytest
@@ -133,6 +136,40 @@ def test_media_is_found_in_any_kind_of_container():
     photo, agent = Image.from_bytes(with_thumbnail()), critic('{"value": "Fine."}')
     agent.judge([defaultdict(list, a=[photo]), {photo}, deque([photo])])
     assert len(pictures(agent.llm.requests[0])) == 3
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        pd.Series,
+        pd.Index,
+        np.array,
+        lambda four: {"cells": pd.Series([four[:2], four[2:]])},
+        lambda four: pd.DataFrame({"before": four[::2], "n": [1, 2], "after": four[1::2]}),
+    ],
+)
+def test_media_in_a_table_is_attached_in_order_where_no_code_could_show_it(holding):
+    four = [as_media(PIL.Image.new("L", (2, 2), shade)) for shade in range(4)]
+    agent = critic("Fine.", "Fine.")
+    agent.judge(holding(four))
+    agent.study(holding(four))
+    predicted, coded = map(pictures, agent.llm.requests)
+    assert predicted == [f"data:image/png;base64,{b64(each.data)}" for each in four]
+    assert coded == []
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "grays"),
+    [
+        ([0, 0.2, 1], "f4", [0, 51, 255]),
+        ([3, 70, 200], "i4", [3, 70, 200]),
+        ([-1000, -600, 1000], "i4", [0, 51, 255]),
+        ([1000, 1400, 3000], ">u2", [0, 51, 255]),
+    ],
+)
+def test_a_picture_of_measurements_keeps_its_shades(values, dtype, grays):
+    sent = as_media(PIL.Image.fromarray(np.array([values], dtype)))
+    assert np.asarray(PIL.Image.open(io.BytesIO(sent.data))).tolist() == [grays]
 
 
 def test_generated_code_needs_approval_to_give_the_provider_an_address():
@@ -313,8 +350,6 @@ def test_gemini_gets_its_shapes(four):
 
 
 def test_predict_gets_the_values_of_pandas_objects():
-    import pandas as pd
-
     frame = pd.DataFrame({"region": pd.Categorical(["north", None]), "qty": pd.array([7, None])})
     agent = critic("Ok")
     agent.judge(

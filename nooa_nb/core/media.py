@@ -10,38 +10,9 @@ from typing import Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 from nooa_nb.core.errors import NooaError
+from nooa_nb.core.media_formats import formats_of, is_cut_off, sniff, standard_type
 
 MAX_BYTES = 20 * 2**20
-# How each format begins. The first that matches is taken.
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"RIFF....WEBP",
-    "image/heic": rb"....ftyp(?:hei[cx]|mif1)",
-    "image/avif": rb"....ftypavi[fs]",
-    "audio/wav": rb"RIFF....WAVE",
-    "audio/mpeg": rb"ID3[\x02-\x04]|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
-    "audio/aac": rb"\xff[\xf1\xf9]",
-    "audio/flac": rb"fLaC",
-    "audio/ogg": rb"OggS",
-    "audio/mp4": rb"....ftypM4[AB]",
-    "video/quicktime": rb"....(?:ftypqt|moov)",
-    "video/mp4": rb"....ftyp",
-    "video/webm": rb"\x1a\x45\xdf\xa3",
-    "video/x-msvideo": rb"RIFF....AVI ",
-    "application/pdf": rb".{0,1000}?%PDF-\d",
-}
-_SOUND_ONLY = {"video/mp4": "audio/mp4", "video/webm": "audio/webm"}  # containers of either
-_SPELLINGS = {
-    "image/jpg": "image/jpeg",
-    "audio/mp3": "audio/mpeg",
-    "audio/x-wav": "audio/wav",
-    "audio/wave": "audio/wav",
-    "audio/x-flac": "audio/flac",
-    "audio/x-m4a": "audio/mp4",
-    "audio/m4a": "audio/mp4",
-}
 
 
 class MediaError(NooaError, ValueError):
@@ -87,20 +58,16 @@ class Media:
             raise MediaError(f"from_bytes takes bytes, not {type(data).__name__}. See from_file.")
         _check_size(len(data), what)
         data = bytes(data)
-        found = sniff(data)
-        if cls.kind == "audio":
-            found = _SOUND_ONLY.get(found, found)
+        found = sniff(data, as_sound=cls.kind == "audio")
         if not found.startswith(cls._family):
-            formats = ", ".join(
-                t.partition("/")[2] for t in _SIGNATURES if t.startswith(cls._family)
-            )
+            formats = formats_of(cls._family)
             raise MediaError(
                 f"{what} holds {found or 'an unknown format'}, and {cls.__name__} takes {formats}. "
                 "Convert it, or use the class that fits: Image, Audio, Video or File."
             )
-        if media_type and _standard(media_type) != found:
+        if media_type and standard_type(media_type) != found:
             raise MediaError(f"{what} holds {found}, not {media_type}. Leave media_type out.")
-        if _is_cut_off(data, found):
+        if is_cut_off(data, found):
             raise MediaError(f"{what} is cut off before its end. Save or download it again.")
         return cls._checked(data, found, name)
 
@@ -116,12 +83,12 @@ class Media:
         parts = urlsplit(url := url.strip())
         if parts.scheme not in ("http", "https", "gs") or not parts.netloc:
             raise MediaError(f"{url[:200]!r} is no web address. For a path, use from_file.")
-        if media_type and not _standard(media_type).startswith(cls._family):
+        if media_type and not standard_type(media_type).startswith(cls._family):
             raise MediaError(f"{cls.__name__} does not take {media_type}. Use the class that fits.")
         sys.audit("nooa_nb.media_url", parts.hostname)  # generated code needs approval for it
         import mimetypes
 
-        guessed = _standard(media_type or mimetypes.guess_type(parts.path)[0] or "")
+        guessed = standard_type(media_type or mimetypes.guess_type(parts.path)[0] or "")
         known = guessed if guessed.startswith(cls._family) else ""
         return cls._checked(b"", known, parts.path.rpartition("/")[2], url)
 
@@ -192,15 +159,6 @@ class File(Media):
     kind, _family = "pdf", "application/pdf"
 
 
-def sniff(data: bytes) -> str:
-    """The media type that `data` begins as, or an empty string."""
-    return next((t for t, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), "")
-
-
-def media_class(media_type: str) -> type[Media] | None:
-    return next((c for c in (Image, Audio, Video, File) if media_type.startswith(c._family)), None)
-
-
 def is_figure(value: object) -> bool:
     module = sys.modules.get("matplotlib.figure")
     return module is not None and isinstance(value, module.Figure)
@@ -218,36 +176,31 @@ def as_media(value: Any) -> Media | None:
         return value
     if is_figure(value):
         value.savefig(saved := io.BytesIO(), format="png", bbox_inches="tight")
-    elif is_drawing(value):
-        if not (value.width and value.height):
-            raise MediaError("The image is empty: it has no pixels.")
-        from PIL.ImageOps import exif_transpose
-
-        is_photo = value.format in ("JPEG", "MPO") and value.mode in ("L", "RGB")
-        upright: Any = exif_transpose(value)
-        if upright.mode not in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
-            upright = upright.convert("RGB")
-        upright.save(saved := io.BytesIO(), format="JPEG" if is_photo else "PNG", quality=92)
-    else:
-        return None
-    return Image.from_bytes(saved.getvalue())
+        return Image.from_bytes(saved.getvalue())
+    return Image.from_bytes(_encoded(value)) if is_drawing(value) else None
 
 
-def _standard(media_type: str) -> str:
-    bare = media_type.partition(";")[0].strip().lower()
-    return _SPELLINGS.get(bare, bare)
+def _encoded(picture: Any) -> bytes:
+    from PIL.ImageOps import exif_transpose
+
+    if not (picture.width and picture.height):
+        raise MediaError("The image is empty: it has no pixels.")
+    is_photo = picture.format in ("JPEG", "MPO") and picture.mode in ("L", "RGB")
+    upright: Any = exif_transpose(picture)
+    if upright.mode[0] in "IF":
+        upright = _as_grays(upright.convert("F"))
+    elif upright.mode not in ("1", "L", "LA", "P", "RGB", "RGBA"):
+        upright = upright.convert("RGB")
+    upright.save(saved := io.BytesIO(), format="JPEG" if is_photo else "PNG", quality=92)
+    return saved.getvalue()
 
 
-def _is_cut_off(data: bytes, media_type: str) -> bool:
-    if media_type == "image/jpeg":
-        at = 2  # the thumbnail in a header has an end of its own, so those are skipped
-        while header := re.match(rb"\xff[\xe0-\xef](..)", data[at : at + 4], re.DOTALL):
-            at += 2 + int.from_bytes(header[1])
-        return data.find(b"\xff\xd9", at) < 0
-    if media_type == "application/pdf":  # one made for the web also ends after its first page
-        stated = re.search(rb"/Linearized\b[^>]*?/L\s+(\d+)", data[:1024])
-        return b"%%EOF" not in data or bool(stated and len(data) + 2 < int(stated[1]))
-    return media_type == "image/png" and b"IEND" not in data
+def _as_grays(numbers: Any) -> Any:
+    """Pillow would clip them to 0..255, which makes measurements all black or all white."""
+    low, high = numbers.getextrema()
+    if low >= 0 and high <= 255:
+        low, high = 0, 1 if high <= 1 else 255
+    return numbers.point(lambda value: (value - low) * (255 / (high - low or 1)) + 0.5).convert("L")
 
 
 def _check_size(size: int, what: str) -> None:
