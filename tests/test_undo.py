@@ -92,6 +92,8 @@ MAKERS = {
     "set": lambda: {1, 2},
     "nested": lambda: ({"f": frame()}, deque([np.zeros(2)])),
     "box": lambda: Box([1]),
+    "index": lambda: pd.MultiIndex.from_tuples([(1, "a")], names=["n", "s"]),
+    "days": lambda: pd.Series([1, 2], pd.to_datetime(["2031-05-09", "2031-05-10"])),
     "polars": lambda: pl.DataFrame({"n": [1, 2]}),
 }
 CHANGES = {
@@ -112,6 +114,8 @@ CHANGES = {
     "set": ["@.add(len(@) + 5)", "@.pop()", "@ |= {9}"],
     "nested": ["@[0]['f'].loc[0, 'x'] = 7", "@[1][0][:] += 1", "@[1].append(1)", "@[0].clear()"],
     "box": ["@.label += 'b'", "@.items.append(2)", "@.items = []"],
+    "index": ["@.names = ['x', 'y']", "@.set_names('z', level=0, inplace=True)"],
+    "days": ["@.index.freq = 'D'", "@.index.name = 'day'", "@.iloc[0] += 1"],
     "polars": ["@[0, 'n'] = 9", "@.extend(@.clone())", "@.columns = ['k']"],
 }  # fmt: skip
 FOR_ANY = ["del @", "@ = 1", "other = @", "other = [@]", "globals()['@'] = None"]
@@ -188,6 +192,29 @@ def test_later_work_of_the_user_is_noticed(agent, user, conflicts):
     assert changes.conflicts() == conflicts
 
 
+@pytest.mark.parametrize("code", ["days.name = 'date'", "days.freq = None"])
+def test_an_index_held_on_its_own_is_restored(code):
+    namespace = {"days": (days := pd.date_range("2031-05-09", periods=2, name="day"))}
+    changes = turn(namespace, code)
+    assert (changes.report, changes.conflicts()) == (["days relabelled"], [])
+    days.name = "mine"
+    assert changes.conflicts() == ["days"]
+    changes.undo()
+    assert (days.name, days.freqstr) == ("day", "D")
+
+
+def test_a_frequency_set_on_a_frames_index_is_taken_back():
+    df = pd.DataFrame({"n": [1, 2]}, pd.to_datetime(["2031-05-09", "2031-05-10"]))
+    changes = turn({"df": df}, "df.index.freq = 'D'")
+    changes.undo()
+    assert (changes.report, df.index.freq) == (["df relabelled"], None)
+
+
+def test_another_librarys_index_is_named_as_unprotected():
+    vectors = type("Index", (), {"__module__": "faiss"})()
+    assert turn({"vectors": vectors}, "vectors.size = 1").unprotected == {"vectors": "Index"}
+
+
 def test_what_functions_and_methods_reach_is_protected():
     namespace = {"__name__": "__main__"}
     exec(
@@ -205,6 +232,21 @@ def test_what_functions_and_methods_reach_is_protected():
             {},
             {},
         )
+
+
+def test_what_a_function_keeps_between_calls_is_restored():
+    namespace = {"__name__": "__main__"}
+    exec(
+        "def counter():\n  n = 0\n  def count(seen=[]):\n"
+        "    nonlocal n\n    n += 1; count.calls += 1; seen.append(n)\n"
+        "    return n, count.calls, len(seen)\n"
+        "  count.calls = 0\n  return count\nnext_id = counter()",
+        namespace,
+    )
+    changes = turn(namespace, "next_id(); next_id()")
+    assert (changes.report, changes.conflicts()) == (["next_id changed inside"], [])
+    changes.undo()
+    assert namespace["next_id"]() == (1, 1, 1)
 
 
 def test_only_what_the_code_reaches_is_copied():

@@ -46,6 +46,17 @@ def take_over(table: Any, other: Any) -> None:
     vars(table).get("_item_cache", {}).clear()
 
 
+def settings_of(index: Any) -> dict[str, Any]:
+    """What can be set on an Index in place."""
+    has_frequency = type(index).__name__ in ("DatetimeIndex", "TimedeltaIndex")
+    return {"names": list(index.names)} | ({"freq": index.freq} if has_frequency else {})
+
+
+def put_settings(index: Any, settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        setattr(index, name, value)
+
+
 def arrow_of(values: Any) -> Any:
     return getattr(values, "_pa_array", None)
 

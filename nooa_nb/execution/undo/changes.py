@@ -12,7 +12,8 @@ from nooa_nb.execution.undo import buffers, wording
 from nooa_nb.execution.undo.checkpoint import Checkpoint
 from nooa_nb.execution.undo.copies import ArrayCopy, Copy, TableCopy
 from nooa_nb.execution.undo.fingerprints import fingerprint
-from nooa_nb.execution.undo.kinds import Kind, kind_of, size_of
+from nooa_nb.execution.undo.kinds import Kind, kind_of
+from nooa_nb.execution.undo.sizes import size_of
 from nooa_nb.execution.values import is_a
 
 _UNBOUND: Any = object()

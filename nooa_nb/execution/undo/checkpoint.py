@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from nooa_nb.execution.hiding import own_attributes
+from nooa_nb.execution.attributes import own_attributes
 from nooa_nb.execution.undo import buffers
-from nooa_nb.execution.undo.copies import Copy, TableCopy, copy_of, cost_of_copy
+from nooa_nb.execution.undo.copies import Copy, TableCopy, copy_of
 from nooa_nb.execution.undo.kinds import Kind, held_by, is_own_module, kind_of, kinds_of
 from nooa_nb.execution.undo.reading import reach_of_function, reaches_any_name, read_step
+from nooa_nb.execution.undo.sizes import cost_of_copy
 from nooa_nb.execution.values import is_a
 from nooa_nb.execution.variables import user_variables
 

@@ -3,20 +3,13 @@
 import copy
 import operator
 import warnings
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from nooa_nb.execution.undo import buffers
-from nooa_nb.execution.undo.kinds import (
-    Kind,
-    attributes_of,
-    items_of,
-    size_of,
-    size_of_values,
-    standard_base,
-)
+from nooa_nb.execution.undo.kinds import Kind, attributes_of, items_of, standard_base
+from nooa_nb.execution.undo.sizes import size_of, size_of_values
 from nooa_nb.execution.values import is_a
-
-_OVERHEAD = 200
 
 
 class Copy(Protocol):
@@ -31,18 +24,6 @@ class Copy(Protocol):
 
     def held_bytes(self) -> int:
         """What keeping this copy costs, now that its target has changed."""
-
-
-def cost_of_copy(value: Any, kind: Kind, thorough: bool) -> int:
-    match kind:
-        case Kind.ARRAY:
-            return int(value.nbytes) + _OVERHEAD
-        case Kind.PANDAS if thorough or not buffers.copies_on_write():
-            return sum(int(values.nbytes) for values in buffers.blocks_of(value)) + _OVERHEAD
-        case Kind.CONTAINER:
-            each = 16 if is_a(value, dict) else 8
-            return each * int(standard_base(value).__len__(value)) + _OVERHEAD
-    return _OVERHEAD
 
 
 def copy_of(value: Any, kind: Kind, thorough: bool) -> Copy:
@@ -126,13 +107,27 @@ class ArrayCopy:
         return size_of(self.old)
 
 
+class LabelsCopy:
+    def __init__(self, target: Any) -> None:
+        self.target, self.old = target, buffers.settings_of(target)
+
+    def differs(self) -> bool:
+        return buffers.settings_of(self.target) != self.old
+
+    def restore(self) -> None:
+        buffers.put_settings(self.target, self.old)
+
+    def held_bytes(self) -> int:
+        return 0
+
+
 class TableCopy:
     """A pandas frame or series. `_shared` is its old layout on its old memory; `old` has the values."""
 
     def __init__(self, target: Any, copies_values: bool) -> None:
         self.target = target
         self._shared = self.old = target.copy(deep=False)
-        self._axes = [(axis, list(axis.names)) for axis in target.axes]
+        self._axes = [LabelsCopy(axis) for axis in target.axes]
         self._name = target.name if target.ndim == 1 else None
         self._attrs = copy.deepcopy(target.attrs)
         if target.ndim == 2:  # code does write to `columns.values`
@@ -166,7 +161,7 @@ class TableCopy:
         return (
             table.shape != self.old.shape
             or not all(map(_same_labels, table.axes, self.old.axes))
-            or [list(axis.names) for axis in table.axes] != [names for _, names in self._axes]
+            or list(map(buffers.settings_of, table.axes)) != [axis.old for axis in self._axes]
             or (table.ndim == 1 and table.name is not self._name)
             or repr(table.attrs) != repr(self._attrs)
         )
@@ -179,8 +174,9 @@ class TableCopy:
             blocks.append(values if buffers.same_values(values, saved) else saved)
         buffers.put_blocks(self._shared, blocks)
         buffers.take_over(self.target, self._shared)
-        for restored, (original, names) in zip(self.target.axes, self._axes, strict=True):
-            restored.names = original.names = names  # other tables may share the original
+        for restored, original in zip(self.target.axes, self._axes, strict=True):
+            buffers.put_settings(restored, original.old)
+            original.restore()  # other tables may share it
         if self.target.ndim == 1:
             self.target.name = self._name
         self.target.attrs = self._attrs
@@ -222,9 +218,10 @@ class PolarsCopy:
         return size_of(self.old)
 
 
-_COPIES: dict[Kind, type[ContainerCopy | AttributesCopy | ArrayCopy | PolarsCopy]] = {
+_COPIES: dict[Kind, Callable[[Any], Copy]] = {
     Kind.CONTAINER: ContainerCopy,
     Kind.OWN: AttributesCopy,
     Kind.ARRAY: ArrayCopy,
+    Kind.LABELS: LabelsCopy,
     Kind.POLARS: PolarsCopy,
 }

@@ -42,11 +42,13 @@ def _pieces(value: Any, kind: Kind, inner: list[Any]) -> Iterator[Any]:
             yield from _of_values(value, inner)
         case Kind.PANDAS:
             name = value.name if value.ndim == 1 else None
-            yield repr((name, value.attrs, [list(axis.names) for axis in value.axes])).encode()
+            yield repr((name, value.attrs)).encode()
             for axis in value.axes:
                 yield from _of_labels(axis)
             for values in buffers.columns_of(value):
                 yield from _of_values(values, inner)
+        case Kind.LABELS:
+            yield from _of_labels(value)
         case Kind.POLARS:
             frame = value if hasattr(value, "columns") else value.to_frame()
             yield repr(frame.schema).encode()
@@ -60,6 +62,7 @@ def _of_attributes(value: Any, inner: list[Any]) -> Iterator[bytes]:
 
 
 def _of_labels(axis: Any) -> Iterator[Any]:
+    yield repr(buffers.settings_of(axis)).encode()
     if type(axis).__name__ == "RangeIndex":
         yield repr(axis).encode()
     elif axis.nlevels > 1:

@@ -1,16 +1,17 @@
-"""Which kind of thing a value is for undo, what it holds, and about how big it is."""
+"""Which kind of thing a value is for undo, and what it holds."""
 
 import sys
 import types
 from collections import OrderedDict, deque
 from collections.abc import Iterable
+from contextlib import suppress
 from enum import Enum, auto
 from functools import _lru_cache_wrapper, lru_cache, partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
+from nooa_nb.execution.attributes import own_attributes, slot_values
 from nooa_nb.execution.guard import is_installed
-from nooa_nb.execution.hiding import own_attributes
 from nooa_nb.execution.tables import table_kind
 from nooa_nb.execution.undo import buffers
 from nooa_nb.execution.values import base_container, is_a, is_scalar
@@ -18,11 +19,12 @@ from nooa_nb.execution.values import base_container, is_a, is_scalar
 PLAIN = frozenset((str, int, float, bool, bytes, complex, type(None)))
 _IMMUTABLE_LIBRARIES = ("typing", "types", "pyarrow", "re", "zoneinfo", "datetime", "__future__")
 _IMMUTABLE_CLASSES = {
-    "Index", "dtype", "ExtensionDtype", "BaseOffset", "LazyFrame", "Expr", "ufunc", "object",
+    "dtype", "ExtensionDtype", "BaseOffset", "LazyFrame", "Expr", "ufunc", "object",
     "_ArrayFunctionDispatcher", "property", "getset_descriptor",
     "member_descriptor", "_tuplegetter", "method_descriptor", "InteractiveShell", "LLMClient",
 }  # fmt: skip
-_SAMPLE = 20
+# These keep no state outside the attributes.
+_TRANSPARENT_BASES = ("object", "ABC", "Generic", "Protocol", "BaseModel", "Agent")
 
 
 class Kind(Enum):
@@ -31,8 +33,9 @@ class Kind(Enum):
     CONTAINER = auto()
     ARRAY = auto()
     PANDAS = auto()
+    LABELS = auto()  # a pandas Index: only its names and frequency can change
     POLARS = auto()
-    OWN = auto()  # a class that the user wrote, or an instance of one
+    OWN = auto()  # a class that the user wrote, an instance of one, or a closure's variable
     FUNCTION = auto()
     OPAQUE = auto()  # a library's object: it may change, and undo cannot tell
 
@@ -69,10 +72,13 @@ def _classify(value: Any) -> Kind:
         return Kind.CONTAINER
     if (table := table_kind(value)) and table != "polars.LazyFrame":
         return Kind.PANDAS if table.startswith("pandas") else Kind.POLARS
+    if (pandas := sys.modules.get("pandas")) and issubclass(cls, pandas.Index):
+        return Kind.LABELS
     if cls.__module__.startswith("numpy") and cls.__name__ in ("ndarray", "matrix", "recarray"):
         return Kind.ARRAY
-    if cls is types.SimpleNamespace or (
-        _is_own(cls) and all(map(_keeps_state_in_sight, cls.__mro__))
+    if cls in (types.SimpleNamespace, types.CellType) or (
+        _is_own(cls)
+        and all(base.__name__ in _TRANSPARENT_BASES or _is_own(base) for base in cls.__mro__)
     ):
         return Kind.OWN
     is_immutable = cls.__module__.partition(".")[0] in _IMMUTABLE_LIBRARIES or any(
@@ -93,30 +99,14 @@ def is_own_module(name: str) -> bool:
     )
 
 
-def _keeps_state_in_sight(base: type) -> bool:
-    is_plain = base is object or base.__name__ in (
-        "ABC",
-        "Generic",
-        "Protocol",
-        "BaseModel",
-        "Agent",
-    )
-    return is_plain or _is_own(base)
-
-
 def attributes_of(value: Any) -> dict[str, Any]:
     """What an instance or class stores, slots included."""
     if is_a(value, type):
         return {k: v for k, v in vars(value).items() if not k.startswith(("__", "_abc_"))}
-    stored = dict(own_attributes(value))
-    for cls in type(value).__mro__:
-        for name, slot in vars(cls).items() if "__slots__" in vars(cls) else ():
-            if type(slot) is types.MemberDescriptorType:
-                try:
-                    stored[name] = slot.__get__(value)
-                except AttributeError:
-                    continue
-    return stored
+    if is_a(value, types.CellType):  # a variable of a closure
+        with suppress(ValueError):
+            return {"cell_contents": value.cell_contents}
+    return {**own_attributes(value), **slot_values(value)}
 
 
 def items_of(container: Any) -> list[Any]:
@@ -166,31 +156,3 @@ def _changeable(items: Any) -> list[Any]:
         if is_a(item, type) or kind_of(item) is not Kind.FIXED
     }
     return [item for item in items if type(item) in wanted] if wanted else []
-
-
-def size_of(value: Any, depth: int = 3) -> int:
-    """About the bytes that holding on to `value` keeps in use, judged from a sample."""
-    match kind_of(value):
-        case Kind.ARRAY:
-            return size_of_values(buffers.owner_of(value))
-        case Kind.PANDAS:
-            return sum(map(size_of_values, buffers.blocks_of(value))) + int(value.index.nbytes)
-        case Kind.POLARS:
-            return int(value.estimated_size())
-        case Kind.CONTAINER | Kind.FROZEN if depth and not is_a(value, bytearray):
-            base = standard_base(value)
-            items = base.values(value) if is_a(value, dict) else base.__iter__(value)
-            return int(base.__sizeof__(value)) + _scaled(items, base.__len__(value), depth)
-        case Kind.OWN | Kind.OPAQUE if depth:
-            return size_of(attributes_of(value), depth - 1)
-    return sys.getsizeof(value, 0) if type(value) in (*PLAIN, bytearray) else 64
-
-
-def size_of_values(values: Any) -> int:
-    holds_objects = values.dtype == object and hasattr(values, "flat")
-    return int(values.nbytes) + (_scaled(values.flat, values.size, 1) if holds_objects else 0)
-
-
-def _scaled(items: Iterable[Any], number: int, depth: int) -> int:
-    sample = [size_of(item, depth - 1) for item in islice(items, _SAMPLE)]
-    return sum(sample) * number // max(len(sample), 1)

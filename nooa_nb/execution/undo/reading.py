@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from nooa_nb.execution.attributes import own_attributes
 from nooa_nb.execution.compiling import parse
-from nooa_nb.execution.hiding import own_attributes
 from nooa_nb.execution.values import is_a
 
 _ANY_NAME = frozenset(("globals", "locals", "eval", "exec"))
@@ -117,15 +117,9 @@ def reach_of_function(function: Any, namespace: dict[str, Any]) -> tuple[list[st
         return [], [
             getattr(function, part, None) for part in ("__self__", "__func__", "__wrapped__")
         ]
-    carried = [own_attributes(function).get("__wrapped__")]
     if function.__globals__ is not namespace:
-        return [], carried
-    carried += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    for cell in function.__closure__ or ():
-        try:
-            carried.append(cell.cell_contents)
-        except ValueError:
-            continue
+        return [], [own_attributes(function).get("__wrapped__")]
+    carried = [vars(function), function.__defaults__, function.__kwdefaults__, function.__closure__]
     return list(_global_names(function.__code__)), carried
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from nooa_nb.core.text import shorten
 from nooa_nb.execution.undo import buffers
-from nooa_nb.execution.undo.copies import AttributesCopy, Copy, TableCopy
+from nooa_nb.execution.undo.copies import AttributesCopy, Copy, LabelsCopy, TableCopy
 from nooa_nb.execution.undo.kinds import Kind, kind_of, standard_base
 from nooa_nb.execution.values import is_a, join_within
 
@@ -54,6 +54,8 @@ def _in_place(copy: Copy | None) -> str:
         return "changed inside"
     if isinstance(copy, AttributesCopy):
         return f"changed: {listed('.' + name for name in copy.changed_names())}"
+    if isinstance(copy, LabelsCopy):
+        return "relabelled"
     if kind_of(copy.target) is Kind.CONTAINER:
         then = len(copy.old) // 2 if is_a(copy.target, dict) else len(copy.old)
         now = standard_base(copy.target).__len__(copy.target)
