@@ -8,6 +8,7 @@ from nooa_nb import __version__
 from nooa_nb.core.events import Json
 
 SCHEMA_VERSION = "ATIF-v1.6"
+_USAGE = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
 
 
 def trajectory(records: Iterable[Json], name: str, session_id: str) -> Json:
@@ -24,7 +25,7 @@ def of_steps(steps: list[Json], name: str, session_id: str) -> Json:
     metrics = [step["metrics"] for step in steps if "metrics" in step]
     totals = {
         f"total_{key}": sum(each[key] for each in metrics)
-        for key in ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
+        for key in _USAGE
         if all(key in each for each in metrics)
     }
     model = next((step["model_name"] for step in steps if "model_name" in step), None)
@@ -82,11 +83,10 @@ def _observe(steps: list[Json], result: Json) -> None:
 
 
 def _reply_fields(request: Json, reply: Json) -> Json:
-    keys = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
     fields = {
         "model_name": request["name"],
         "reasoning_content": reply.get("reasoning"),
-        "metrics": {k: n for k, n in zip(keys, request["usage"], strict=True) if n is not None},
+        "metrics": {k: n for k, n in zip(_USAGE, request["usage"], strict=True) if n is not None},
         "tool_calls": [
             {"tool_call_id": c["id"], "function_name": c["name"], "arguments": c["arguments"]}
             for c in reply.get("calls", ())

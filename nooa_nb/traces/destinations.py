@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
+from nooa_nb.core.saving import locked, replace_file
 from nooa_nb.traces import atif
 from nooa_nb.traces.export import Exporter, export_to
 from nooa_nb.traces.files import LineWriter, encode, private
@@ -101,11 +102,9 @@ class _Atif:
 
     def _add(self, agent: str, session: str, steps: list[Json]) -> None:
         """A file is written whole each time, so a long session goes on in numbered ones."""
-        from filelock import FileLock
-
         base = self._folder / _file_name(agent) / _file_name(session)
         base.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._folder / ".lock", timeout=30):  # processes may share a session
+        with locked(base):  # processes may share a session
             number = self._first_with_room.get(base, 1)
             while True:
                 path = Path(f"{base}.json" if number == 1 else f"{base}.{number}.json")
@@ -113,9 +112,7 @@ class _Atif:
                 if len(earlier) < MOST_STEPS_IN_A_FILE:
                     break
                 number = self._first_with_room[base] = number + 1
-            with open(draft := f"{path}.draft", "wb", opener=private) as file:
-                file.write(encode(atif.of_steps(earlier + steps, agent, session)))
-            os.replace(draft, path)
+            replace_file(path, encode(atif.of_steps(earlier + steps, agent, session)), mode=0o600)
 
 
 def _folder(given: str | os.PathLike[str]) -> Path:

@@ -15,6 +15,7 @@ from nooa_nb.traces.records import VERSION
 MIME = "application/vnd.nooa-nb.trace+json"
 MAX_PACKED = 12_000
 _MAX_UNPACKED = 20_000_000
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, zlib.error)
 # Characters of each text, newest messages of each request, and spans: ever fewer, until it fits.
 _CUTS = ((20_000, 200, 400), (2_000, 40, 400), (500, 4, 200), (150, 1, 60), (40, 0, 10))
 
@@ -40,14 +41,7 @@ def lines_in_notebook(path: Path) -> Iterator[bytes]:
             if data["v"] != VERSION:
                 raise ConfigError(f"{path} was saved by a newer nooa_nb. Upgrade to read its runs.")
             yield zlib.decompressobj().decompress(base64.b64decode(data["lines"]), _MAX_UNPACKED)
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        zlib.error,
-        nbformat.ValidationError,
-    ) as error:
+    except (*_MALFORMED, nbformat.ValidationError) as error:
         raise ConfigError(
             f"{path} is not a whole notebook ({str(error)[:100]}). Open it in Jupyter and save it again."
         ) from None

@@ -1,26 +1,24 @@
 """What the trace browser asks of any source of spans: runs, trees, search and details."""
 
-import re
 import threading
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Any
 
 from nooa_nb.core.events import Json
-from nooa_nb.traces.files import encode
+from nooa_nb.traces.search import Search
 
 RUNS_AT_FIRST, ROWS_AT_FIRST = 100, 200
-_NOT_WORDS = re.compile(rb'"(?:id|call_id|source)":"[^"]*"|"\w+":')
-_ESCAPE = re.compile(rb"\\(?:u....|.)")
 _SHOWN = ("id", "kind", "name", "start", "end", "error", "summary", "usage", "session")
 
 
 class Trace:
     """The spans under one outermost call. Each is its head, with its searchable JSON in `words`."""
 
-    def __init__(self) -> None:
-        self.spans: dict[str, Json] = {}
+    def __init__(self, spans: dict[str, Json]) -> None:
+        self.spans = spans
+        self.start: float = next(iter(spans.values()))["start"]
 
     @cached_property
     def children(self) -> dict[str | None, list[Json]]:
@@ -45,7 +43,7 @@ class Trace:
             "errors": sum(["error" in span for span in spans]),
         }
 
-    def rows(self, wanted: Callable[[Json], bool] | None, closed: set[str]) -> Iterator[Json]:
+    def rows(self, wanted: Search | None, closed: set[str]) -> Iterator[Json]:
         """Depth first. With `wanted`, only the spans that it accepts, below their ancestors."""
         children, seen = self.children, set()
         levels = [iter(children[None])]
@@ -87,13 +85,12 @@ class Index:
         raise NotImplementedError
 
     def add(self, spans: list[Json]) -> None:
-        traces = self.traces
+        grouped: dict[str, dict[str, Json]] = defaultdict(dict)
         for span in spans:
-            if (trace := traces.get(span["trace_id"])) is None:
-                trace = traces[span["trace_id"]] = Trace()
-            trace.spans[span["id"]] = span
-        for trace_id in {span["trace_id"] for span in spans}:
-            traces[trace_id].__dict__ = {"spans": traces[trace_id].spans}  # drops what is cached
+            grouped[span["trace_id"]][span["id"]] = span
+        for trace_id, new in grouped.items():
+            known = self.traces.get(trace_id)
+            self.traces[trace_id] = Trace(known.spans | new if known else new)
         self._by_time = None
         self.version += 1
 
@@ -101,9 +98,12 @@ class Index:
         """All that the browser draws for its `state`: the filters, and one or two open runs."""
         with self.lock:
             self.refresh()
-            wanted = _filter(str(state.get("query") or ""), bool(state.get("errors")))
+            query, errors_only = str(state.get("query") or "").strip(), bool(state.get("errors"))
+            wanted = Search(query, errors_only) if query or errors_only else None
             limit = int(state.get("limit") or RUNS_AT_FIRST)
-            found = (t for t in self._newest_first() if not wanted or wanted.within(t))
+            found = (
+                t for t in self._newest_first() if not wanted or any(map(wanted, t.spans.values()))
+            )
             traces = list(islice(found, limit + 1))
             panes = [
                 self._pane(trace, pane, wanted)
@@ -123,10 +123,12 @@ class Index:
 
     def _newest_first(self) -> list[Trace]:
         if self._by_time is None:
-            self._by_time = sorted(self.traces.values(), key=_first_start, reverse=True)
+            self._by_time = sorted(
+                self.traces.values(), key=lambda trace: trace.start, reverse=True
+            )
         return self._by_time
 
-    def _pane(self, trace: Trace, pane: Json, wanted: "_Filter | None") -> Json:
+    def _pane(self, trace: Trace, pane: Json, wanted: Search | None) -> Json:
         limit = int(pane.get("limit") or ROWS_AT_FIRST)
         rows = list(islice(trace.rows(wanted, set(pane.get("closed") or ())), limit + 1))
         telling = (
@@ -141,45 +143,6 @@ class Index:
             "span": span["id"],
             "detail": _shown(span) | self.detail(span),
         }
-
-
-class _Filter:
-    def __init__(self, query: str, errors_only: bool) -> None:
-        self._errors_only = errors_only
-        self._needle = encode(query.lower())[1:-1]
-        self._exact = _escapes_apart(self._needle)
-        self._outside_keys = re.compile(re.escape(self._needle) + rb'(?!\w{0,30}":)').search
-
-    def __call__(self, span: Json) -> bool:
-        if self._errors_only and "error" not in span:
-            return False
-        needle, words = self._needle, span["words"]
-        return not needle or bool(
-            words.find(needle) >= 0
-            and self._outside_keys(words)
-            and self._exact in _escapes_apart(_NOT_WORDS.sub(b"\0", words))
-        )
-
-    def within(self, trace: Trace) -> bool:
-        return any(map(self, trace.spans.values()))
-
-
-def _escapes_apart(text: bytes) -> bytes:
-    """With JSON's escapes in capitals, which no query has: "nan" is not in a line "\\nand"."""
-    return _ESCAPE.sub(lambda escape: escape[0].upper(), text)
-
-
-def _filter(query: str, errors_only: bool) -> _Filter | None:
-    return _Filter(query.strip(), errors_only) if query.strip() or errors_only else None
-
-
-def searchable(text: bytes) -> bytes:
-    return text.lower() if text.isascii() else text.decode(errors="replace").lower().encode()
-
-
-def _first_start(trace: Trace) -> Any:
-    for span in trace.spans.values():
-        return span["start"]
 
 
 def _shown(span: Json) -> Json:

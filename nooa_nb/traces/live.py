@@ -6,8 +6,9 @@ from nooa_nb.core.events import Json, Reply, Task
 from nooa_nb.core.secrets import mask
 from nooa_nb.core.spans import Span, store
 from nooa_nb.traces.files import encode
-from nooa_nb.traces.index import Index, searchable
+from nooa_nb.traces.index import Index
 from nooa_nb.traces.records import detail, field, head
+from nooa_nb.traces.search import searchable
 
 
 class LiveIndex(Index):

@@ -75,7 +75,6 @@ class Otlp:
 def _facts(record: Json) -> Json:
     kind, request = record["kind"], record["detail"].get("request", {})
     tokens_in, tokens_out, cached, cost = record.get("usage") or [None] * 4
-    error_type = record.get("error", "").partition(":")[0]
     provider, has_provider, _ = record["name"].partition("/")
     return {
         "gen_ai.operation.name": _OPERATIONS.get(kind),
@@ -89,12 +88,14 @@ def _facts(record: Json) -> Json:
         "gen_ai.usage.cache_read.input_tokens": cached,
         "gen_ai.tool.call.id": record["detail"].get("call", {}).get("id"),
         "nooa_nb.cost_usd": cost,
-        "error.type": (
-            error_type if error_type.isidentifier() and error_type.endswith("Error") else "_OTHER"
-        )
-        if error_type
-        else None,
+        "error.type": _error_type(record["error"]) if "error" in record else None,
     }
+
+
+def _error_type(error: str) -> str:
+    """Never free text, which may quote the user's data."""
+    name = error.partition(":")[0]
+    return name if name.isidentifier() and name.endswith("Error") else "_OTHER"
 
 
 def _content(record: Json) -> Json:
