@@ -257,3 +257,9 @@ def test_tab_completes_the_magic_line(kernel, tmp_path, typed, completed):
     kernel.run("%%agent define critic\nBe harsh.")
     found = kernel.client.complete(typed, reply=True, timeout=60)["content"]
     assert completed in [typed[: found["cursor_start"]] + match for match in found["matches"]]
+
+
+def test_no_line_under_a_cell_spells_out_the_working_folder(kernel, endpoint, tmp_path):
+    endpoint.script(py("open('new.txt', 'w').close()"), "Done.")
+    assert "wrote new.txt" in kernel.run("%%agent\nGo").text
+    assert "Saved 1 turn to chat.db." in kernel.run(f"%agent save {tmp_path}/chat.db").text

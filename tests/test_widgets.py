@@ -155,6 +155,19 @@ def test_a_default_left_alone_arrives_as_it_is(shown):
     assert type(made.inputs["key"]).__name__ == "Password"
 
 
+def test_an_optional_list_of_choices_left_alone_is_none(shown):
+    def keep(sizes: list[Size] | None = None):
+        return {"sizes": sizes}
+
+    made = form(keep)
+    made.button.click()
+    assert made.result == {"sizes": None}
+
+
+def test_a_card_hides_a_list_of_keys():
+    assert "listed-7c1e" not in card(Order([], {"api_keys": ["listed-7c1e"]})).html
+
+
 def test_a_frame_in_a_card_hides_secrets(monkeypatch):
     import pandas as pd
 

@@ -1,6 +1,10 @@
 """The `%agent` commands that show or change a setting."""
 
 import inspect
+import os
+from typing import Any
+
+from IPython.display import display
 
 from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.runs import prompt_text
@@ -9,6 +13,7 @@ from nooa_nb.execution.approval import approval_policy, set_approval
 from nooa_nb.middleware.costs import Spent, costs, parse_budget, set_budget, standing_budget
 from nooa_nb.middleware.replay import active_recorder, set_replay
 from nooa_nb.models.names import default_model, set_default_model
+from nooa_nb.notebook import define
 from nooa_nb.notebook.commands import COMMANDS, command_named
 from nooa_nb.notebook.magic_line import USAGE, CommandParser, parse_cell_line
 from nooa_nb.notebook.session import Session
@@ -24,7 +29,7 @@ def show_help(session: Session, rest: str) -> str:
     if rest:
         return described(rest)
     lines = (described(name).partition("\n")[0] for name in COMMANDS)
-    return "\n".join([USAGE, "%%agent define NAME [--model M] [--tools a,b] [--yaml]", *lines])
+    return "\n".join([USAGE, define.USAGE, *lines])
 
 
 def model(session: Session, rest: str) -> str:
@@ -108,6 +113,8 @@ def replay(session: Session, rest: str) -> str:
 
 def trace(session: Session, rest: str) -> None:
     """[AGENT|PATH]: browse what was done"""
-    from nooa_nb.notebook.browser import trace_command
+    from nooa_nb.notebook import widgets
 
-    trace_command(session.shell, rest)
+    named: Any = session.shell.user_ns.get(rest)
+    is_source = isinstance(named, Agent | str | os.PathLike | type)
+    display(widgets.trace(named if is_source else rest.strip("\"'") or None))

@@ -27,9 +27,8 @@ class TraceBrowser(anywidget.AnyWidget):  # type: ignore[misc]
 
     state = traitlets.Dict().tag(sync=True)
     view = traitlets.Dict().tag(sync=True)
-    details: Any = traitlets.List().tag(
-        sync=True
-    )  # apart, so that media is sent only when it changes
+    # Apart, so that media is sent only when it changes.
+    details: Any = traitlets.List().tag(sync=True)
 
     def __init__(self, index: Index) -> None:
         self._index = index
@@ -45,10 +44,9 @@ class TraceBrowser(anywidget.AnyWidget):  # type: ignore[misc]
         self._update()
         if self in _following or not kernel():
             return
-        if len(_following) == _following.maxlen and isinstance(
-            old := _following[0]._index, LiveIndex
-        ):
-            old.forget()
+        dropped = _following[0]._index if len(_following) == _following.maxlen else None
+        if isinstance(dropped, LiveIndex):
+            dropped.forget()
         _following.append(self)
         # Pushed from a thread, because a busy kernel reads no message from the front end.
         follower = threading.Thread(target=self._follow, name="nooa_nb browser", daemon=True)

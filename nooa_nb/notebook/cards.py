@@ -36,7 +36,7 @@ def card(value: Any) -> Piece | None:
 
 def show_as_cards(value: Any, shell: Any) -> None:
     """From now on a cell that ends in a value of this result's type shows its card."""
-    records = [value, *_items(value)[:_ROWS]]
+    records = [value, *_items(value)]
     formatter = shell.display_formatter.formatters["text/html"]
     for kind in {type(item) for item in records if _is_plain_record(item)} - _result_types:
         _result_types.add(kind)
@@ -93,7 +93,7 @@ class _Drawing:
         if depth and type(value) is dict and value:
             return _box("", self._fields(value, depth))
         if depth and type(value) in (list, tuple) and value:
-            return self._list(value, depth)
+            return self._list(value, depth, name)
         return _text(str(value) if is_scalar(value) else brief(value, 300))
 
     def _fields(self, fields: dict[Any, Any], depth: int) -> str:
@@ -104,10 +104,10 @@ class _Drawing:
         )
         return rows + _more(len(fields) - 2 * _ROWS, 2)
 
-    def _list(self, items: Any, depth: int) -> str:
+    def _list(self, items: Any, depth: int, name: object) -> str:
         first, more = items[:_ROWS], len(items) - _ROWS
         if not all(map(is_record, first)):
-            parts = [self.html(item, depth - 1) for item in first]
+            parts = [self.html(item, depth - 1, name) for item in first]
             parts += [f"and {more:,} more"] * (more > 0)
             short = all(is_scalar(item) or isinstance(item, str) for item in first)
             return (" · " if short and sum(map(len, parts)) < 600 else "<br>").join(parts)

@@ -29,7 +29,7 @@ def define_agent(shell: Any, line: str, text: str) -> None:
     names = " ".join(options.tools).replace(",", " ").split()
     tools = {name: _tool_named(name, namespace) for name in names}
     if options.yaml:
-        from nooa_nb.agents.agent_files import config_from_text
+        from nooa_nb.agents.configured.agent_files import config_from_text
 
         config = config_from_text(text, "this cell", Path.cwd(), defaults={"name": options.name})
         agent = Agent(llm=options.model, config=config, tools=tools)

@@ -55,7 +55,7 @@ class Input:
 def input_for(parameter: inspect.Parameter, annotation: Any) -> Input | None:
     """None for a parameter that has a default, and a type that nobody can enter."""
     default = None if parameter.default is _EMPTY else parameter.default
-    if annotation in (_EMPTY, Any, object):
+    if annotation in (Any, object):
         annotation = str if default is None else type(default)
     kind, optional = _without_none(annotation)
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
@@ -71,7 +71,7 @@ def input_for(parameter: inspect.Parameter, annotation: Any) -> Input | None:
         read = lambda: widget.value
     elif choices := _choices(item):
         widget = widgets.SelectMultiple(options=choices, value=tuple(default or ()))
-        read = lambda: list(widget.value)
+        read = lambda: list(widget.value) or (None if optional and default is None else [])
     elif kind is datetime.date:
         widget = widgets.DatePicker(value=default)
         read = lambda: widget.value

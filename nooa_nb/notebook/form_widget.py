@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import typing
 from collections.abc import Callable
 from html import escape
 from typing import Any
@@ -28,6 +27,7 @@ from nooa_nb.notebook.method_calls import collected_runs, show_in_cells
 from nooa_nb.notebook.pieces import media_displays, pieces_of
 from nooa_nb.notebook.saved import folded_trace
 from nooa_nb.notebook.view import publish
+from nooa_nb.tools.arguments import annotation_of
 
 
 class Form:
@@ -108,16 +108,14 @@ class Form:
 
 def _inputs_of(method: Any, function: Any) -> list[Input]:
     given = method.keywords if isinstance(method, functools.partial) else {}
-    namespace = getattr(inspect.unwrap(function), "__globals__", {})
     inputs = []
     for name, parameter in inspect.signature(method).parameters.items():
         if name == "self":
             raise ConfigError("form takes an agent's method, as in form(Support().triage).")
         if name in given or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
-        holder = type("Hints", (), {"__annotations__": {name: parameter.annotation}})
         try:
-            annotation = typing.get_type_hints(holder, namespace, namespace, True)[name]
+            annotation = annotation_of(parameter, function)
         except NameError as error:
             raise ConfigError(f"The type of {name} cannot be evaluated: {error}.") from None
         inputs.append(input_for(parameter, annotation))

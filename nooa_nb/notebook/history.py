@@ -1,9 +1,6 @@
 """The turns that can still be taken back, newest last, within a memory budget."""
 
 import os
-import symtable
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -68,13 +65,3 @@ class History:
         ):
             size -= self.turns.pop(0).changes.size
             self.has_dropped = True
-
-
-def names_bound_by(cells: Iterable[str]) -> set[str]:
-    """After the user's own `n = 5`, nothing in the namespace tells it from the agent's."""
-    names = set()
-    for source in cells:
-        with suppress(SyntaxError, ValueError):
-            symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
-            names |= {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
-    return names

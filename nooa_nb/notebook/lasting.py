@@ -2,29 +2,27 @@
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from nooa_nb.agents.agent import Agent
 from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.paths import short_path
 from nooa_nb.core.text import count
-
-if TYPE_CHECKING:
-    from nooa_nb.notebook.session import Session
+from nooa_nb.notebook.session import Session
 
 _MOST_LISTED = 50
 
 
-def save(session: "Session", rest: str) -> str:
+def save(session: Session, rest: str) -> str:
     """PATH: save the conversation, to load it after a restart"""
     from nooa_nb.agents.storage import SQLiteStorageManager
 
     storage = SQLiteStorageManager(_path(rest, "save"), name="notebook")
     storage.save_snapshot(session.agent)
     turns = count(len(session.agent._log.turns), "turn")
-    return f"Saved {turns} to {storage.path}. Your variables are not in it."
+    return f"Saved {turns} to {short_path(storage.path)}. Your variables are not in it."
 
 
-def load(session: "Session", rest: str) -> str:
+def load(session: Session, rest: str) -> str:
     """PATH: go on with a saved conversation, in place of this one"""
     from nooa_nb.agents.storage import SQLiteStorageManager
 
@@ -37,7 +35,7 @@ def load(session: "Session", rest: str) -> str:
     return f"Loaded {turns}. Run the cells that made your variables again."
 
 
-def memory(session: "Session", rest: str) -> str:
+def memory(session: Session, rest: str) -> str:
     """[on [PATH]|off|add TEXT|find TEXT|edit ID TEXT|forget ID|reflect]: long-term memory"""
     from nooa_nb.tools.memory.manager import MemoryManager, manager_of
     from nooa_nb.tools.memory.records import MemoryConfig
@@ -47,14 +45,14 @@ def memory(session: "Session", rest: str) -> str:
         config = MemoryConfig(path=_path(text, "memory on")) if text else MemoryConfig()
         installed = MemoryManager.install(session.agent, config=config)
         session.agent.__class__ = _agent_with_memory_tools()
-        return f"Memory is on, with {installed.count():,} kept in {installed.path}."
+        return f"Memory is on, with {installed.count():,} kept in {short_path(installed.path)}."
     if (manager := manager_of(session.agent)) is None:
         raise ConfigError("Memory is off. Turn it on with `%agent memory on [PATH]`.")
     match word:
         case "off":
             manager.uninstall()
             session.agent.__class__ = Agent
-            return f"Memory is off. {manager.path} is kept."
+            return f"Memory is off. {short_path(manager.path)} is kept."
         case "add":
             return f"Remembered as {manager.remember(text, importance=1)}."
         case "edit":

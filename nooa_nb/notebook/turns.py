@@ -2,13 +2,15 @@
 
 import argparse
 import re
-import sys
+import symtable
+import types
+from collections.abc import Iterable
+from contextlib import suppress
 
 from nooa_nb.core.errors import NooaError
 from nooa_nb.core.secrets import mask
 from nooa_nb.core.text import count, shorten
 from nooa_nb.execution.undo.wording import listed
-from nooa_nb.notebook.history import names_bound_by
 from nooa_nb.notebook.magic_line import CommandParser, positive
 from nooa_nb.notebook.session import Session, not_protected
 
@@ -47,14 +49,14 @@ def undo(session: Session, rest: str) -> str:
 def _undo_one(session: Session, options: argparse.Namespace) -> str:
     past, namespace = session.history.turns[-1], session.shell.user_ns
     task = shorten(" ".join(past.script.task.split()), 60)
-    assigned = names_bound_by(session.cells[past.cells_before :])
+    assigned = _names_bound_by(session.cells[past.cells_before :])
     conflicts = past.changes.conflicts(assigned)
     if conflicts and not (options.keep or options.force):
         raise UndoError(
             f"{listed(conflicts)} changed after the turn “{task}”, so it was not undone. "
             "`%agent undo --keep` undoes the rest; `%agent undo --force` discards those changes too."
         )
-    imported = [name for name in assigned if isinstance(namespace.get(name), type(sys))]
+    imported = [name for name in assigned if isinstance(namespace.get(name), types.ModuleType)]
     past.changes.undo(keep={*imported, *(conflicts if options.keep else ())})
     past.leave_conversation()
     session.history.turns.pop()
@@ -70,6 +72,16 @@ def _undo_one(session: Session, options: argparse.Namespace) -> str:
     if left := [*superseded, *past.lasting, *not_protected(past.changes)]:
         lines.append(f"Not undone: {' · '.join(left)}")
     return "\n".join(lines)
+
+
+def _names_bound_by(cells: Iterable[str]) -> set[str]:
+    """After the user's own `n = 5`, nothing in the namespace tells it from the agent's."""
+    names = set()
+    for source in cells:
+        with suppress(SyntaxError, ValueError):
+            symbols = symtable.symtable(source, "<cell>", "exec").get_symbols()
+            names |= {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
+    return names
 
 
 def _size(text: str) -> int:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from nooa_nb.agents.runs import standing_interceptors
 from nooa_nb.core.errors import NooaError
 from nooa_nb.core.events import ToolCall, ToolResult
+from nooa_nb.core.paths import short_path
 from nooa_nb.core.protocols import Interceptor
 from nooa_nb.core.run import Run
 from nooa_nb.core.user import ask
@@ -16,7 +17,8 @@ from nooa_nb.execution.python_tool import PythonTool
 from nooa_nb.execution.step import Effects
 from nooa_nb.execution.undo.checkpoint import Checkpoint
 from nooa_nb.execution.undo.wording import listed
-from nooa_nb.notebook.plain_cell import RanStep, Script
+from nooa_nb.notebook.plain_cell import Script
+from nooa_nb.notebook.ran_steps import RanStep
 from nooa_nb.prompts import prompt
 
 _LASTING = {"sql": "changed a database", "process": "ran a command", "install": "changed packages"}
@@ -98,5 +100,4 @@ class Watcher(Interceptor):
 
 
 def _paths(paths: Iterable[str]) -> str:
-    here = os.path.realpath(os.getcwd()) + os.sep
-    return listed(sorted(path.removeprefix(here) for path in paths))
+    return listed(sorted(map(short_path, paths)))
