@@ -162,6 +162,7 @@ def test_media_in_a_table_is_attached_in_order_where_no_code_could_show_it(holdi
     ("values", "dtype", "grays"),
     [
         ([0, 0.2, 1], "f4", [0, 51, 255]),
+        ([np.nan, 0.2, 1], "f4", [0, 51, 255]),
         ([3, 70, 200], "i4", [3, 70, 200]),
         ([-1000, -600, 1000], "i4", [0, 51, 255]),
         ([1000, 1400, 3000], ">u2", [0, 51, 255]),

@@ -12,7 +12,7 @@ from support.media import picture
 
 from nooa_nb import ConfigError, Image, form, hidden
 from nooa_nb.core.secrets import remember_secret
-from nooa_nb.execution.displays import is_inert
+from nooa_nb.execution.inert_markup import is_inert
 from nooa_nb.notebook.cards import card
 
 pytestmark = pytest.mark.both_stacks

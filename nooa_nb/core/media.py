@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import os
 import re
 import sys
@@ -197,7 +198,8 @@ def _encoded(picture: Any) -> bytes:
 
 def _as_grays(numbers: Any) -> Any:
     """Pillow would clip them to 0..255, which makes measurements all black or all white."""
-    low, high = numbers.getextrema()
+    values = memoryview(numbers.tobytes()).cast("f")
+    low, high = (end(filter(math.isfinite, values), default=0.0) for end in (min, max))
     if low >= 0 and high <= 255:
         low, high = 0, 1 if high <= 1 else 255
     return numbers.point(lambda value: (value - low) * (255 / (high - low or 1)) + 0.5).convert("L")

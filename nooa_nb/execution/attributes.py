@@ -9,6 +9,8 @@ from typing import Any
 
 def own_attributes(value: object) -> Mapping[str, Any]:
     """`vars(value)`, without running any `__getattr__` or `__getattribute__` of its own."""
+    if not type(value).__dictoffset__:  # quicker than the error, and most values have none
+        return {}
     try:
         getter = type.__getattribute__ if issubclass(type(value), type) else object.__getattribute__
         attributes: Mapping[str, Any] = getter(value, "__dict__")

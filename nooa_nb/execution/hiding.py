@@ -58,10 +58,11 @@ def spec(owner: object, name: str, *, hidden: bool) -> None:
 
 
 def is_hidden_global(module: Mapping[str, Any], name: str) -> bool:
+    declared = module.get("__annotations__", {})
     return (
         name in module.get(_HIDDEN_NAMES, ())
         or _is_marked(module.get(name))
-        or _is_hidden_annotation(module.get("__annotations__", {}).get(name))
+        or (name in declared and _is_hidden_annotation(declared[name]))
     )
 
 

@@ -14,7 +14,7 @@ from nooa_nb.core.events import Json
 from nooa_nb.core.spans import Span
 from nooa_nb.core.text import count, shorten
 from nooa_nb.core.user import notify
-from nooa_nb.traces.records import field, merge_observers, record
+from nooa_nb.traces.records import field, record
 
 MAX_WAITING = 100_000_000  # characters, with _EACH_SPAN for a span's fixed part
 _EACH_SPAN = 1_000
@@ -118,7 +118,6 @@ def export_to(purpose: str, exporters: list[Exporter]) -> None:
     global _channels
     if _observe not in spans.observers:
         spans.observers.append(_observe)
-        merge_observers.append(_observe)
         atexit.register(flush_traces, _SECONDS_AT_EXIT)
     earlier = _channels.get(purpose, [])
     _channels = _channels | {purpose: [_Channel(exporter) for exporter in exporters]}

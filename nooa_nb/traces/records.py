@@ -1,21 +1,19 @@
 """A span as plain data: a small head, and a `detail` that is read only on demand."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, assert_never
 
 from nooa_nb.core.events import Answer, Event, Feedback, Json, Reply, Task, ToolCall, ToolResult
 from nooa_nb.core.media import Media
 from nooa_nb.core.secrets import MASK, is_secret, mask
-from nooa_nb.core.spans import Span, current_span, store
+from nooa_nb.core.spans import Span, current_span, observers, store
 from nooa_nb.core.text import shorten
 from nooa_nb.models.messages import build_body
 
 VERSION = 1
 _PICTURES = ("image/png", "image/jpeg", "application/pdf")
 _SENT = ("messages", "tools", "response_format")
-
-merge_observers: list[Callable[[Json], None]] = []
 
 
 def spans_of(trace_id: str, since: float = 0) -> list[Json]:
@@ -35,7 +33,7 @@ def merge_spans(records: Iterable[Json]) -> None:
             if parent:
                 item = item | {"trace_id": parent.trace_id, "parent": item["parent"] or parent.id}
             store.close(item, len(str(item)))
-            for observe in merge_observers:
+            for observe in observers:
                 observe(item)
 
 
