@@ -35,7 +35,7 @@ from nooa_nb.core.protocols import Request
 from nooa_nb.middleware.matching import Asked
 from nooa_nb.middleware.replay import active_recorder
 from nooa_nb.middleware.replay_file import Call, Entry, ReplayFile, Said
-from nooa_nb.models.checks import _red_square
+from nooa_nb.models.sample_media import red_square
 
 pytestmark = pytest.mark.both_stacks
 
@@ -196,12 +196,12 @@ async def test_a_recording_needs_neither_its_alias_nor_its_default_model(endpoin
     set_replay(FILE)
     set_default_model("fast")
     endpoint.script("red")
-    assert await Analyst().label(_red_square()) == "red"
+    assert await Analyst().label(red_square()) == "red"
     config.unlink()
     set_default_model(None)
     set_replay(FILE, strict=True)
-    assert await Analyst().label(_red_square()) == "red"
-    assert await Analyst(llm="fast").label(_red_square()) == "red"
+    assert await Analyst().label(red_square()) == "red"
+    assert await Analyst(llm="fast").label(red_square()) == "red"
     with pytest.raises(ReplayMissError):
         await Analyst(llm="local").label("red")
 

@@ -17,7 +17,7 @@ _WORD = re.compile(r"[^\W\d]{2}")
 def without_timings(output: str, code: str) -> str:
     if _TIMING_MAGIC.search(code):
         output = _OF_THE_MAGIC.sub(lambda found: f"{found[1] or found[2]}…", output)
-    for line in _timed_lines(code) if re.search("time|now|perf_counter|monotonic", code) else ():
+    for line in _timed_lines(code):
         if len(found := list(line.finditer(output))) == 1:  # else one of them may be data
             for group in range(line.groups, 0, -1):
                 start, end = found[0].span(group)

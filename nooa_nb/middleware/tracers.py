@@ -9,7 +9,6 @@ from typing import Any
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
 from nooa_nb.core.secrets import remember_secret
-from nooa_nb.middleware.tracing import Tracing as Tracing
 from nooa_nb.tools.outputs import as_json
 
 _KEPT_TRACES = 1_000

@@ -26,7 +26,9 @@ def tokens_in(event: Event) -> int:
         case Task():
             size = len(event.prompt) + len(event.context)
         case Reply():
-            size = len(event.text) + sum(len(str(call.arguments)) for call in event.calls)
+            size = len(event.text)
+            for call in event.calls:
+                size += len(str(call.arguments))
         case Answer():
             return 0
         case _:

@@ -12,7 +12,7 @@ import pydantic_core
 
 from nooa_nb.core.events import Json, ToolResult
 from nooa_nb.core.media import as_media
-from nooa_nb.core.plain import _converted as converted
+from nooa_nb.core.plain import converted
 from nooa_nb.core.text import keep_ends
 from nooa_nb.execution.values import as_output
 from nooa_nb.prompts import prompt

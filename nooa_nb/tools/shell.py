@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal
 
 from nooa_nb.core.background import in_background, submit
-from nooa_nb.tools.lasting_shell import ShellTools as ShellTools
 from nooa_nb.tools.processes import CommandResult, Output, Process, run_program
 from nooa_nb.tools.sandbox import ToolError, real_path, sandbox
 from nooa_nb.tools.state import current_context
