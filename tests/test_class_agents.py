@@ -400,6 +400,23 @@ def test_a_script_and_its_imported_module(endpoint, route, tmp_path):
     assert (done.stdout, done.stderr) == ("Sum(total=42) 1\n", "")
 
 
+def test_forked_workers_make_calls_after_their_parent_has(endpoint):
+    endpoint.always = "Hello."
+    script = f"""import multiprocessing
+from nooa_nb import Agent, get_llm_client
+class Greeter(Agent, llm=get_llm_client("scripted", api_base={endpoint.url!r})):
+    def greet(self) -> str: ...
+def work(_):
+    return {{Greeter().greet() for _ in range(10)}}
+before = work(0)
+with multiprocessing.get_context("fork").Pool(3) as pool:
+    print(before.union(*pool.map_async(work, range(6)).get(60), work(0)))"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=90
+    )
+    assert (done.stdout, len(endpoint.requests)) == ("{'Hello.'}\n", 80), done.stderr
+
+
 def test_importing_prints_loads_and_patches_nothing():
     script = """import builtins, signal, sys, threading
 state = lambda: (sys.stdout, builtins.input, signal.getsignal(signal.SIGINT), threading.active_count())

@@ -2,8 +2,9 @@
 
 import asyncio
 import atexit
+import os
 import sys
-import threading
+from collections import defaultdict
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
@@ -11,8 +12,9 @@ from nooa_nb.core.stop import Stoppable, foreground
 
 T = TypeVar("T")
 
-_spare_loops: list[asyncio.AbstractEventLoop] = []  # making one costs a tenth of a typed call
-_spare_lock = threading.Lock()
+# Making a loop costs a tenth of a typed call. By process, as a forked child shares its parent's
+# selectors and must neither run nor close them.
+_spare_loops: defaultdict[int, list[asyncio.AbstractEventLoop]] = defaultdict(list)
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -23,8 +25,7 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     if outer and outer_task:
         asyncio.tasks._leave_task(outer, outer_task)
     asyncio._set_running_loop(None)
-    with _spare_lock:
-        loop = _spare_loops.pop() if _spare_loops else asyncio.new_event_loop()
+    loop = _take_loop()
     try:
         return loop.run_until_complete(_stoppable(coroutine))
     except asyncio.CancelledError:
@@ -32,12 +33,19 @@ def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     finally:
         try:
             _end_leftover_tasks(loop)
-            _spare_loops.append(loop)
+            _spare_loops[os.getpid()].append(loop)
         finally:
             asyncio._set_running_loop(outer)
             if outer and outer_task:
                 asyncio.tasks._enter_task(outer, outer_task)
             foreground.busy = was_busy
+
+
+def _take_loop() -> asyncio.AbstractEventLoop:
+    try:
+        return _spare_loops[os.getpid()].pop()
+    except IndexError:
+        return asyncio.new_event_loop()
 
 
 def _stopped() -> KeyboardInterrupt:
@@ -61,5 +69,5 @@ def _end_leftover_tasks(loop: asyncio.AbstractEventLoop) -> None:
 
 @atexit.register
 def _close_spare_loops() -> None:
-    while _spare_loops:
-        _spare_loops.pop().close()
+    for loop in _spare_loops.pop(os.getpid(), ()):
+        loop.close()

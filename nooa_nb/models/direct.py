@@ -49,11 +49,16 @@ class DirectSender:
         address = urlsplit(settings.api_base or "")
         path = address.path.rstrip("/").removesuffix("/chat/completions")
         self._url = address._replace(path=f"{path}/chat/completions").geturl()
-        self._session: aiohttp.ClientSession | None = None
+        # By background loop: a forked child has its own, and must leave its parent's sockets alone.
+        self._sessions: dict[asyncio.AbstractEventLoop, aiohttp.ClientSession] = {}
 
     async def send(self, body: Json, on_chunk: OnChunk) -> None:
         extra, headers = body.pop("extra_body", {}), body.pop("extra_headers", {})
-        data = json.dumps({"model": self._settings.model, **body, **extra}).encode()
+        fields = {"model": self._settings.model, **body, **extra}
+        fields["messages"] = fields.pop(
+            "messages"
+        )  # last, so that a request starts as the last did
+        data = json.dumps(fields).encode()
         headers = {"Content-Type": "application/json", **headers}
         if key := key_for(self._settings):
             headers["Authorization"] = f"Bearer {key}"
@@ -73,10 +78,15 @@ class DirectSender:
         await background.in_background(self._close())
 
     async def _close(self) -> None:
-        session, self._session = self._session, None
         background.closers.discard(self._close)
-        if session:
+        if session := self._sessions.pop(asyncio.get_running_loop(), None):
             await session.close()
+
+    def _lasting_session(self) -> "aiohttp.ClientSession":
+        if (loop := asyncio.get_running_loop()) not in self._sessions:
+            self._sessions[loop] = self._new_session()
+            background.closers.add(self._close)
+        return self._sessions[loop]
 
     @cached_property
     def _proxy(self) -> str | None:
@@ -111,12 +121,7 @@ class DirectSender:
         """Errors are returned, not raised, so that no chained exception carries the key."""
         import aiohttp
 
-        model = self._settings.model
-        if session is None:
-            if self._session is None:
-                self._session = self._new_session()
-                background.closers.add(self._close)
-            session = self._session
+        model, session = self._settings.model, session or self._lasting_session()
         try:
             async with session.post(
                 self._url, data=data, headers=headers, proxy=self._proxy
