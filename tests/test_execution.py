@@ -12,7 +12,7 @@ from support import last_message, py
 
 from nooa_nb import Agent, CodeActConfig, CodeActStrategy, FakeLLMClient, set_approval, strategy
 from nooa_nb.core.text import BoundedText
-from nooa_nb.execution.displays import is_inert
+from nooa_nb.execution.inert_markup import is_inert
 
 
 class Runner(Agent):

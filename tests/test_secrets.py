@@ -5,7 +5,7 @@ import pytest
 from support import last_message, py
 
 from nooa_nb import Agent, FakeLLMClient
-from nooa_nb.core.secrets import is_secret, learn_secrets, mask
+from nooa_nb.core.secrets import holds_secret, is_secret, learn_secrets, mask, remember_secret
 
 
 class Printer(Agent):
@@ -70,3 +70,11 @@ def test_an_error_under_a_magic_goes_masked_to_the_model(kernel, endpoint):
     endpoint.script(py("print('\\ud83d')\n%time y = int(api_key)"), "Done.")
     assert "9999" not in kernel.run("%%agent\nGo").text
     assert "ValueError" in last_message(endpoint.requests)
+
+
+def test_half_a_surrogate_pair_is_replaced_but_is_no_secret():
+    remember_secret("sk-half-0123456789")
+    assert mask("caf\udce9 sk-half-0123456789") == "caf\ufffd [secret]"
+    assert not holds_secret("caf\udce9")
+    assert holds_secret("key=sk-half-0123456789")
+    assert holds_secret("postgres://ann:hunter22@db/shop")

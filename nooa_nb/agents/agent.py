@@ -8,22 +8,24 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nooa_nb.agents.bodies import closing_ellipsis
 from nooa_nb.agents.context import Context
-from nooa_nb.agents.methods import Choices, Generated, nearby_names
+from nooa_nb.agents.methods import Choices, Generated
 from nooa_nb.agents.plain_methods import plain_method
+from nooa_nb.agents.return_types import nearby_names
 from nooa_nb.agents.runs import Caller, caller
 from nooa_nb.agents.templates import fill
 from nooa_nb.core.blocking import run_blocking
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.log import EventLog
 from nooa_nb.core.protocols import Interceptor, Model
+from nooa_nb.execution.attributes import own_attributes
 from nooa_nb.execution.class_source import CLASS_SOURCE, ClassSource
-from nooa_nb.execution.hiding import hidden, own_attributes, spec
+from nooa_nb.execution.hiding import hidden, spec
 from nooa_nb.middleware.window import Window
 from nooa_nb.models.names import as_model, default_model
 
 if TYPE_CHECKING:
-    from nooa_nb.agents.config import AgentConfig
-    from nooa_nb.agents.configured import Configured
+    from nooa_nb.agents.configured.config import AgentConfig
+    from nooa_nb.agents.configured.runner import Configured
 
 # Names that a user's own class may well use, and that it wins, even from a mixin.
 _YIELDING = ("run", "run_async", "close")
@@ -82,7 +84,7 @@ class Agent:
         middlewares: Iterable[Any] = (),
     ) -> None:
         if config is not None:
-            from nooa_nb.agents.configured import Configured
+            from nooa_nb.agents.configured.runner import Configured
 
             self._configured = Configured(config)
             if not hasattr(self, "config"):
@@ -184,9 +186,8 @@ class Agent:
                 cls.__module__.partition(".")[0] in ("builtins", "abc", "typing") or cls is Agent
             )
             text = vars(cls).get("__doc__")
-            if (
-                text and not is_ours and not text.startswith(f"{cls.__name__}(")
-            ):  # made by dataclass
+            # A dataclass without a docstring is given its signature as one.
+            if text and not is_ours and not text.startswith(f"{cls.__name__}("):
                 module = vars(cls).get("_module") or getattr(
                     sys.modules.get(cls.__module__), "__dict__", {}
                 )

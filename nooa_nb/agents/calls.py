@@ -1,31 +1,23 @@
 """One call of a generated method: its arguments, its model, and the text that tells its task."""
 
-import json
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import pydantic_core
-
+from nooa_nb.agents.arguments import in_full
 from nooa_nb.agents.context import Blocks, render_blocks
 from nooa_nb.agents.templates import fill, names_filled_whole
-from nooa_nb.agents.toolkits import toolkits_in
-from nooa_nb.core.errors import ConfigError
-from nooa_nb.core.media import Media, as_media
+from nooa_nb.core.media import Media
 from nooa_nb.core.protocols import Model
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.secrets import MASK, is_secret, learn_secrets
 from nooa_nb.execution.api_docs import api, doc, is_function, members, types_in
-from nooa_nb.execution.describe import describe
 from nooa_nb.execution.find_media import media_in
-from nooa_nb.execution.tables import is_array, table_kind
-from nooa_nb.execution.values import is_record, library_of, visible_fields
 
 if TYPE_CHECKING:
     from nooa_nb.agents.agent import Agent
 
-MAX_ARGUMENT_CHARACTERS = 4_000_000
 # An agent and the text of its fields, while a batch whose rows cannot change them runs.
 steady_fields: ContextVar[tuple[object, str] | None] = ContextVar("steady_fields", default=None)
 
@@ -69,7 +61,7 @@ class Call:
         learn_secrets(self.variables)
         filled = names_filled_whole(self.docstring)
         return "\n".join(
-            f"{name}: {MASK if is_secret(name, value) else _in_full(name, value)}"
+            f"{name}: {MASK if is_secret(name, value) else in_full(name, value)}"
             for name, value in self.variables.items()
             if not (name in filled and isinstance(value, str | int | float))
         )
@@ -103,61 +95,17 @@ def methods_of(agent: "Agent | None", but: str = "") -> str:
     methods = {
         name: member for name, member in found.items() if is_function(member) and name != but
     }
-    return (f"Methods of self:\n{api(agent, methods)}" if methods else "") + toolkits_in(found)
+    return (f"Methods of self:\n{api(agent, methods)}" if methods else "") + _toolkits_in(found)
+
+
+def _toolkits_in(found: dict[str, Any]) -> str:
+    """The API of the skills, servers and shells among these members, to save a `doc()` step."""
+    return "".join(
+        f"\n\nself.{name} is {member._for_prompt()}"
+        for name, member in found.items()
+        if hasattr(type(member), "_for_prompt")
+    )
 
 
 def definitions_for(result: ResultType) -> str:
     return "\n".join(doc(kind) for kind in types_in([result.annotation]))
-
-
-def _in_full(name: str, value: Any) -> str:
-    def refuse(size: int) -> ConfigError:
-        return ConfigError(
-            f"The argument {name} is too big to put in a prompt ({size:,} characters or more; the "
-            f"limit is {MAX_ARGUMENT_CHARACTERS:,}). Use CodeActStrategy(), which works on it in place."
-        )
-
-    def as_data(item: Any) -> Any:
-        kind = table_kind(item)
-        if not kind and library_of(item) == "pandas":
-            if type(item).__name__ in ("NaTType", "NAType"):
-                return None
-            if hasattr(item, "tolist") and hasattr(
-                item, "__len__"
-            ):  # an index or a column's values
-                if 2 * len(item) > MAX_ARGUMENT_CHARACTERS:
-                    raise refuse(2 * len(item))
-                return as_data(item.tolist())
-        if (kind and kind != "polars.LazyFrame") or is_array(item):
-            cells = item.shape[0] * item.shape[-1] ** (len(item.shape) > 1) if item.shape else 1
-            if 2 * cells > MAX_ARGUMENT_CHARACTERS:
-                raise refuse(2 * cells)
-            if is_array(item) or kind == "polars.Series":
-                return as_data(item.tolist() if is_array(item) else item.to_list())
-            if kind == "polars.DataFrame":
-                return item.write_csv()
-            return item.to_csv(index=type(item.index).__name__ != "RangeIndex")
-        if is_record(item):
-            return {key: as_data(part) for key, part in visible_fields(item).items()}
-        if type(item) in (list, tuple, set, frozenset):
-            return [as_data(element) for element in item]
-        if type(item) is dict:
-            return {key: as_data(element) for key, element in item.items()}
-        return item
-
-    def unknown(item: Any) -> Any:
-        if media := as_media(item):
-            return repr(media)
-        return item.item() if type(item).__module__ == "numpy" else describe(item)
-
-    data = as_data(value)
-    if table_kind(value) and isinstance(data, str):
-        text = f"\n{data}"
-    else:
-        text = json.dumps(
-            pydantic_core.to_jsonable_python(data, fallback=unknown, bytes_mode="base64"),
-            ensure_ascii=False,
-        )
-    if len(text) > MAX_ARGUMENT_CHARACTERS:
-        raise refuse(len(text))
-    return text

@@ -13,12 +13,13 @@ from nooa_nb.agents.bodies import Ending, closing_ellipsis, run_prefill
 from nooa_nb.agents.calls import Call
 from nooa_nb.agents.context import Blocks
 from nooa_nb.agents.plain_methods import as_method_of
+from nooa_nb.agents.return_types import Declared, nearby_names
 from nooa_nb.agents.runs import caller, execute, prompt_text
 from nooa_nb.agents.strategies import CodeActStrategy, Strategy
 from nooa_nb.core.blocking import run_blocking
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.protocols import Model
-from nooa_nb.core.results import ResultType, result_type
+from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
 from nooa_nb.models.names import as_model, default_model
 
@@ -48,17 +49,6 @@ class Returned:
     value: Any
 
 
-class _Declared:
-    """A function's return type, evaluated on first use and shared by its bound copies."""
-
-    def __init__(self, function: Any, nearby_names: dict[str, Any]) -> None:
-        self.function, self.nearby_names = function, nearby_names
-
-    @functools.cached_property
-    def result(self) -> ResultType:
-        return _result_of(self.function, self.nearby_names)
-
-
 class Generated:
     """A function that ends in `...`. Read from an agent, it is a copy bound to that agent."""
 
@@ -76,7 +66,7 @@ class Generated:
         self._ending, self.has_prefill = ending, ending.has_prefill
         self._signature = inspect.signature(function)
         self._is_async = inspect.iscoroutinefunction(function)
-        self._declared = _Declared(function, nearby_names)
+        self._declared = Declared(function, nearby_names)
         self._takes_self = next(iter(self._signature.parameters), None) == "self"
 
     def __get__(self, agent: Any, owner: type | None = None) -> "Generated":
@@ -263,17 +253,6 @@ def strategy(
     return decorate
 
 
-def nearby_names(frame: Any) -> dict[str, Any]:
-    """The classes in the function or class body around a definition, for postponed annotations."""
-    names: dict[str, Any] = {}
-    while frame and frame.f_locals is not frame.f_globals:
-        names = {
-            name: value for name, value in frame.f_locals.items() if isinstance(value, type)
-        } | names
-        frame = None if frame.f_code.co_flags & inspect.CO_OPTIMIZED else frame.f_back
-    return names
-
-
 def _generated(function: Any, choices: Choices, names: dict[str, Any]) -> Generated:
     ending = closing_ellipsis(function) if inspect.isfunction(function) else None
     if ending is None:
@@ -282,21 +261,6 @@ def _generated(function: Any, choices: Choices, names: dict[str, Any]) -> Genera
             f"@strategy goes right above a `def` whose body ends in `...`; {name} is not one."
         )
     return Generated(function, ending, choices, names)
-
-
-def _result_of(function: Any, names: dict[str, Any]) -> ResultType:
-    def only_result() -> None: ...
-
-    try:
-        only_result.__annotations__ = {"return": function.__annotations__.get("return", Any)}
-        hints = typing.get_type_hints(only_result, function.__globals__, names, include_extras=True)
-    except (NameError, TypeError, AttributeError) as error:
-        raise ConfigError(
-            f"The return type of {function.__name__} cannot be evaluated: {error}."
-        ) from None
-    result = result_type(hints["return"])
-    result.check_usable()
-    return result
 
 
 async def print_prompt(method: Any, /, *args: Any, **kwargs: Any) -> None:

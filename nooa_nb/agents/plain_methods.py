@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from nooa_nb.agents.runs import caller
 from nooa_nb.core.spans import Span
 from nooa_nb.execution.step import FILE_PREFIX, trusted
-from nooa_nb.traces.threads import carry_spans_into_threads
+from nooa_nb.execution.threads import follow_into_threads
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,7 +38,7 @@ def plain_method(function: Any, takes_self: bool = True) -> Any:
     def around(args: tuple[Any, ...]) -> Iterator[None]:
         agent = args[0] if takes_self and args else None
         name = function.__name__ if agent is None else f"{type(agent).__name__}.{function.__name__}"
-        carry_spans_into_threads()
+        follow_into_threads()
         with (
             as_method_of(agent, function),
             Span("method", name, agent) if traced else nullcontext(),

@@ -63,5 +63,6 @@ def prompt_text(run: Run) -> str:
     """The first request of `run`, as it would be sent."""
     own = getattr(run.owner, "_window", None) or Window()
     request = fit(run.request(), min(run.model.context_window, own.tokens), own.history_tokens)
-    is_client = isinstance(run.model, LLMClient)
-    return as_text(run.model.body(request) if is_client else build_body(request, {}, None))  # type: ignore[attr-defined]
+    if isinstance(run.model, LLMClient):
+        return as_text(run.model.body(request))
+    return as_text(build_body(request, {}, None))

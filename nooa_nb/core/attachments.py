@@ -1,14 +1,18 @@
 """Which media a model gets. What it cannot take is an error in a task, and a notice elsewhere."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nooa_nb.core.events import Event, Task, ToolResult
+from nooa_nb.core.log import Turn
 from nooa_nb.core.media import Media, MediaError
 from nooa_nb.core.protocols import Model
 
 E = TypeVar("E", bound=Event)
+
+_TURNS_WITH_MEDIA = 8
+_with_media: dict[Turn, tuple[Event, ...]] = {}  # the newest turns that had some
 
 
 def kinds_taken(model: Model) -> Collection[str]:
@@ -39,3 +43,25 @@ def as_taken_by(model: Model, event: E) -> E:
         return replace(event, media=kept, prompt="\n".join([event.prompt, *notices]))
     shown = None if event.shown is None else "\n".join([event.shown, *notices]).strip("\n")
     return replace(event, media=kept, text="\n".join([event.text, *notices]), shown=shown)
+
+
+def lasting_turn(events: Sequence[Event], key: str | None) -> Turn:
+    """A conversation lasts for days, so its turns keep no pictures and tables."""
+    turn = Turn(tuple(_without(event, "displays", "media") for event in events), key)
+    if any(getattr(event, "media", ()) for event in events):
+        _with_media[turn] = tuple(_without(event, "displays") for event in events)
+        for old in list(_with_media)[:-_TURNS_WITH_MEDIA]:
+            _with_media.pop(old, None)
+    return turn
+
+
+def events_for(model: Model, turn: Turn) -> Sequence[Event]:
+    """The events of an earlier turn, with its media if it is recent."""
+    if events := _with_media.get(turn):
+        return [as_taken_by(model, event) for event in events]
+    return turn.events
+
+
+def _without(event: Event, *fields: str) -> Event:
+    emptied: dict[str, Any] = {name: () for name in fields if getattr(event, name, ())}
+    return replace(event, **emptied) if emptied else event

@@ -1,10 +1,11 @@
 """Frozen records of what happened. Prompts, displays, traces and costs are views of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from nooa_nb.core.media import Media
+from nooa_nb.core.secrets import mask, mask_data
 
 Json: TypeAlias = dict[str, Any]
 
@@ -91,6 +92,24 @@ class Answer:
 
 
 Event: TypeAlias = Task | Reply | ToolResult | Feedback | Answer
+
+
+def masked(event: Event) -> Event:
+    match event:
+        case Task(prompt, context, media):
+            return Task(mask(prompt), mask(context), media)
+        case Reply():
+            calls = tuple(
+                ToolCall(call.id, call.name, mask_data(call.arguments), call.problem)
+                for call in event.calls
+            )
+            text, reasoning = mask(event.text), mask(event.reasoning)
+            return replace(event, text=text, calls=calls, reasoning=reasoning)
+        case ToolResult():
+            displays, shown = tuple(mask_data(event.displays)), mask_data(event.shown)
+            return replace(event, text=mask(event.text), displays=displays, shown=shown)
+        case Feedback() | Answer():
+            return replace(event, text=mask(event.text))
 
 
 @dataclass(frozen=True, slots=True)

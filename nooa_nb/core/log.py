@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from nooa_nb.core.errors import ConfigError
-from nooa_nb.core.events import Event, Reply, Task, ToolResult
+from nooa_nb.core.events import Event, Reply, Task, ToolCall, ToolResult, masked
 from nooa_nb.core.secrets import mask
 from nooa_nb.prompts import prompt
 
@@ -61,13 +61,9 @@ class EventLog:
 
     def add(self, event: Event) -> str:
         """Append one event, such as `Task(prompt=...)`, and return its tag."""
-        if isinstance(event, Task):
-            event = replace(event, prompt=mask(event.prompt), context=mask(event.context))
-        elif not isinstance(event, Event) or isinstance(event, ToolResult) or _has_calls(event):
+        if not isinstance(event, Event) or isinstance(event, ToolResult) or _calls_of(event):
             raise ConfigError("Add a Task(prompt=...), or a Reply(text=...) without calls.")
-        else:
-            event = replace(event, text=mask(event.text))
-        self.append(Turn((event,)))
+        self.append(Turn((masked(event),)))
         return self.items()[-1][0]
 
     def collapse(self, start: str | int, end: str | int, summary_text: str = "") -> str:
@@ -138,9 +134,9 @@ class EventLog:
 def text_of(event: Event) -> str:
     if isinstance(event, Task):
         return event.prompt
-    calls = event.calls if isinstance(event, Reply) else ()
-    return "\n".join(filter(None, [event.text, *(f"{c.name}({c.arguments})" for c in calls)]))
+    calls = (f"{call.name}({call.arguments})" for call in _calls_of(event))
+    return "\n".join(filter(None, [event.text, *calls]))
 
 
-def _has_calls(event: Event) -> bool:
-    return isinstance(event, Reply) and bool(event.calls)
+def _calls_of(event: Event) -> tuple[ToolCall, ...]:
+    return event.calls if isinstance(event, Reply) else ()

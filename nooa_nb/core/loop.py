@@ -2,17 +2,15 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-from nooa_nb.core.attachments import as_taken_by, check_task
+from nooa_nb.core.attachments import as_taken_by, check_task, lasting_turn
 from nooa_nb.core.errors import StepLimitError, ValidationError
-from nooa_nb.core.events import Event, Feedback, Reply, Task, ToolCall, ToolResult
-from nooa_nb.core.log import Turn
+from nooa_nb.core.events import Feedback, Reply, ToolCall, ToolResult
 from nooa_nb.core.protocols import Request
-from nooa_nb.core.run import Run, current_run, turns_with_media
+from nooa_nb.core.run import Run, current_run
 from nooa_nb.core.secrets import learn_environment_secrets
 from nooa_nb.core.spans import Span
 from nooa_nb.core.stop import Stoppable
@@ -20,7 +18,6 @@ from nooa_nb.core.text import count, keep_ends
 from nooa_nb.prompts import prompt
 
 _ANSWER_LIMIT = 20_000
-_TURNS_WITH_MEDIA = 8
 
 
 async def carry_out(run: Run) -> Any:
@@ -40,28 +37,10 @@ async def carry_out(run: Run) -> Any:
         if run.log is not None:
             if run.key is not None:
                 run.log.forget(run.key)
-            run.turn = Turn(tuple(map(_as_text, run.events)), run.key)
-            _keep_media(run.turn, run.events)
+            run.turn = lasting_turn(run.events, run.key)
             run.log.append(run.turn)
         for tell in run.when_over:
             tell(run)
-
-
-def _keep_media(turn: Turn, events: list[Event]) -> None:
-    if any(getattr(event, "media", ()) for event in events):
-        turns_with_media[turn] = tuple(
-            replace(event, displays=()) if isinstance(event, ToolResult) else event
-            for event in events
-        )
-        for old in list(turns_with_media)[:-_TURNS_WITH_MEDIA]:
-            turns_with_media.pop(old, None)
-
-
-def _as_text(event: Event) -> Event:
-    """A conversation lasts for days, so it keeps no pictures and tables."""
-    if isinstance(event, ToolResult):
-        return replace(event, displays=(), media=())
-    return replace(event, media=()) if isinstance(event, Task) and event.media else event
 
 
 async def _steps(run: Run) -> None:

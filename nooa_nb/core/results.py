@@ -128,9 +128,7 @@ class ResultType:
         if self.json_schema is None or isinstance(value, Iterator):
             return None
         with suppress(ValueError, TypeError, ValidationError):
-            data = self._adapter.dump_python((value,), mode="json", by_alias=True, warnings=False)[
-                0
-            ]
+            [data] = self._adapter.dump_python((value,), mode="json", by_alias=True, warnings=False)
             text = json.dumps({"value": data} if self._needs_wrapping else data)
             back = self.from_json(text)
             if type(back) is type(value) and back == value:
@@ -177,6 +175,11 @@ def result_type(annotation: Any) -> ResultType:
         return _cached(annotation, repr(annotation))
     except TypeError:  # unhashable metadata in Annotated
         return ResultType(annotation)
+
+
+def as_type(value: Any, annotation: Any) -> Any:
+    """`value` checked and converted as the result of `%%agent -> name: annotation` would be."""
+    return result_type(annotation).validate(value)
 
 
 @lru_cache(maxsize=256)

@@ -2,33 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from nooa_nb.core.attachments import as_taken_by
+from nooa_nb.core.attachments import events_for
 from nooa_nb.core.errors import GenerationError
 from nooa_nb.core.events import (
     Answer,
     Event,
-    Feedback,
     Json,
     Progress,
-    Reply,
     Task,
-    ToolResult,
     Usage,
+    masked,
 )
 from nooa_nb.core.log import EventLog, Turn
 from nooa_nb.core.protocols import Interceptor, Listener, Model, Request, TextActions, Tool
-from nooa_nb.core.secrets import mask, mask_data
+from nooa_nb.core.secrets import mask
 from nooa_nb.core.spans import Span, current_span
 
 MAX_STEPS = 20
 MAX_RETRIES = 3
 
 current_run: ContextVar["Run | None"] = ContextVar("current_run", default=None)
-# A log holds no media, as it lasts for days. These are the newest turns that had some, in full.
-turns_with_media: dict[Turn, tuple[Event, ...]] = {}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -85,10 +81,10 @@ class Run:
 
     def request(self) -> Request:
         """What the model is asked next."""
-        earlier = [event for turn in self.history for event in self._events_of(turn)]
+        earlier = [event for turn in self.history for event in events_for(self.model, turn)]
         return Request(
             mask(self.system()),
-            [*earlier, *(self.events or [_masked(self.task)])],
+            [*earlier, *(self.events or [masked(self.task)])],
             [tool.spec for tool in self.tools.values()],
             self.schema,
             self.params,
@@ -96,14 +92,9 @@ class Run:
             self.actions,
         )
 
-    def _events_of(self, turn: Turn) -> Sequence[Event]:
-        if events := turns_with_media.get(turn):
-            return [as_taken_by(self.model, event) for event in events]
-        return turn.events
-
     def record(self, event: Event) -> None:
         """Append `event`, without secrets, to the log and to the open span."""
-        event = _masked(event)
+        event = masked(event)
         self.events.append(event)
         if span := current_span.get():
             span.events.append(event)
@@ -124,18 +115,3 @@ class Run:
                 f"{self.model.model} gave no usable result for {self.name} in {self._retries} "
                 f"tries. Reword the task or use a stronger model. The last problem: {mask(problem)}"
             ) from None
-
-
-def _masked(event: Event) -> Event:
-    match event:
-        case Task(prompt, context):
-            return replace(event, prompt=mask(prompt), context=mask(context))
-        case Reply():
-            calls = tuple(replace(c, arguments=mask_data(c.arguments)) for c in event.calls)
-            text, reasoning = mask(event.text), mask(event.reasoning)
-            return replace(event, text=text, calls=calls, reasoning=reasoning)
-        case ToolResult():
-            displays, shown = tuple(mask_data(event.displays)), mask_data(event.shown)
-            return replace(event, text=mask(event.text), displays=displays, shown=shown)
-        case Feedback() | Answer():
-            return replace(event, text=mask(event.text))

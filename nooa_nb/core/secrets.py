@@ -33,6 +33,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,100}:)[^\s/]{1,200}(?=@)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 
 _SMALL = 60
+_COLLECTIONS = frozenset((list, tuple, set))
 _HOLDS_NONE = frozenset((int, float, bool, type(None), types.ModuleType, types.FunctionType))
 
 _known: tuple[str, ...] = ()  # longest first, so that a secret holding another goes whole
@@ -69,12 +70,13 @@ def learn_secrets(variables: Mapping[Any, Any], depth: int = 2) -> None:
     for name, value in dict(variables).items():
         kind = type(value)
         if kind is str:
-            if is_secret(name, value):
+            # The name first, as a notebook can have thousands.
+            if type(name) is str and _name_class(name) and is_secret(name, value):
                 remember_secret(value)
         elif kind in _HOLDS_NONE:
             continue
-        elif kind in (list, tuple, set):
-            if len(value) <= _SMALL and type(name) is str and _name_class(name):
+        elif kind in _COLLECTIONS:
+            if type(name) is str and _name_class(name) and len(value) <= _SMALL:
                 for item in value:
                     learn_secrets({name: item}, 0)
         elif depth and len(inner := value if kind is dict else _stored(value)) <= _SMALL:
@@ -104,12 +106,20 @@ def learn_environment_secrets() -> None:
 
 
 def mask(text: str) -> str:
-    """`text` without known secrets, or passwords in URLs."""
+    """`text` fit to send, show or store: with no secret, and no half of a surrogate pair."""
+    text = _without_secrets(text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def holds_secret(text: str) -> bool:
+    """Whether `text` holds a known secret, or a password in a URL."""
+    return _without_secrets(text) != text
+
+
+def _without_secrets(text: str) -> str:
     for secret in _known:
         if secret[:_TELLING_PREFIX] in text:
             text = _without(secret, text)
-    if not text.isascii():  # half of a surrogate pair can be neither sent nor saved
-        text = _SURROGATE.sub("\ufffd", text)
     return _URL_PASSWORD.sub(rf"\1{MASK}", text) if "://" in text else text
 
 

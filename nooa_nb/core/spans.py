@@ -21,7 +21,7 @@ MAX_CHARACTERS = 100_000_000
 
 current_span: ContextVar["Span | None"] = ContextVar("current_span", default=None)
 # Each is called when a span opens and again when it closes; it must be quick and not raise.
-observers: list[Callable[["Span"], None]] = []
+observers: list[Callable[["Span | Json"], None]] = []
 _session = ""
 
 
@@ -138,7 +138,7 @@ store = Store()
 
 def _characters(event: Event) -> int:
     if isinstance(event, Reply):
-        calls = len(str(event.calls)) if event.calls else 0
+        calls = sum(100 + len(str(call.arguments)) for call in event.calls)
         return len(event.text) + len(event.reasoning) + calls + 2_000 * len(event.logprobs)
     if not isinstance(event, Task | ToolResult):
         return len(event.text)

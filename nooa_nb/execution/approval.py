@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, TypeAlias, get_args
 
 from nooa_nb.core.errors import ConfigError, RestrictedCodeError
@@ -45,6 +46,7 @@ def approval_policy() -> Policy:
     return _chosen or _parse(os.environ.get("NOOA_NB_APPROVE") or "ask")
 
 
+@cache
 def _parse(text: str) -> Policy:
     mode, *kinds = text.replace(",", " ").split() or [""]
     if mode not in POLICIES or (kinds and mode != "allow") or not set(kinds) <= set(KINDS):

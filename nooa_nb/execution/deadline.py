@@ -1,5 +1,6 @@
 """The step deadline: a signal breaks into busy code, and a timer cancels code that awaits."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` is slowed by its enums
 import asyncio
 import signal
 import time
@@ -32,7 +33,7 @@ def _arm() -> None:
 def _watch(step: Step) -> None:
     if not _watched:
         timer = signal.setitimer(signal.ITIMER_REAL, 0)
-        _replaced[:] = signal.signal(signal.SIGALRM, _on_alarm), timer, time.monotonic()
+        _replaced[:] = _signal.signal(signal.SIGALRM, _on_alarm), timer, time.monotonic()
     _watched.append(step)
     _arm()
 
@@ -44,7 +45,7 @@ def _unwatch(step: Step) -> None:
         return
     handler, (delay, interval), since = _replaced
     signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+    _signal.signal(signal.SIGALRM, handler or _signal.SIG_DFL)
     if delay:
         signal.setitimer(
             signal.ITIMER_REAL, max(delay - (time.monotonic() - since), 1e-3), interval

@@ -5,30 +5,22 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from html.parser import HTMLParser
 from typing import Any
 
-from nooa_nb.core.media import Image, Media, MediaError, as_media
-from nooa_nb.core.media import is_figure as is_figure
+from nooa_nb.core.media import Image, Media, MediaError, as_media, is_figure
 from nooa_nb.core.text import keep_ends
 from nooa_nb.core.user import ipython
+from nooa_nb.execution.inert_markup import is_inert
 from nooa_nb.execution.step import OUTPUT_LIMIT, Step
 
 MAX_DISPLAYS = 20
 _LARGEST_MARKUP = 500_000
 _MARKUP = ("text/html", "image/svg+xml")
 _ALWAYS_ACTIVE = ("application/javascript", "text/markdown")
-_INERT_TAGS = frozenset(
-    """b br caption code col colgroup dd details div dl dt em h1 h2 h3 h4 h5 h6 hr i li ol p pre
-    small span strong style sub summary sup table tbody td tfoot th thead tr u ul
-    svg g path rect circle ellipse line polygon polyline text tspan title""".split()
-)
-_ACTIVE_ATTRIBUTE = re.compile(r"^on|href|src|background|action|data$")
 _PLAYER = re.compile(  # as media displays itself
     r'<(img|audio|video)(?: controls)? style="max-width:100%" '
     r'src="data:(?:image|audio|video)/[\w-]+;base64,[\w+/=]*">(?:</\1>)?'
 )
-_LOADS = re.compile(r"url\s*\(|@import|image-set|\\", re.IGNORECASE)
 
 
 class MediaBundle(dict[str, Any]):
@@ -39,36 +31,6 @@ class MediaBundle(dict[str, Any]):
     def __init__(self, media: Media) -> None:
         super().__init__(media._repr_mimebundle_())
         self.media = media
-
-
-class _ActiveMarkupFinder(HTMLParser):
-    found = _in_style = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._in_style = tag == "style"
-        self.found |= tag not in _INERT_TAGS or any(
-            _ACTIVE_ATTRIBUTE.search(name) or _LOADS.search(value or "") for name, value in attrs
-        )
-
-    def handle_data(self, data: str) -> None:
-        # Browsers differ on where <style>, <title> and comments end, so no tag may hide in one.
-        self.found |= self._in_style and ("<" in data or bool(_LOADS.search(data)))
-        self.found |= self.lasttag == "title" and "<" in data
-
-    def handle_endtag(self, tag: str) -> None:
-        self._in_style = False
-
-    def handle_comment(self, data: str) -> None:
-        self.found |= "<" in data
-
-    unknown_decl = handle_pi = handle_comment
-
-
-def is_inert(markup: str) -> bool:
-    """Whether showing this HTML or SVG runs and loads nothing."""
-    finder = _ActiveMarkupFinder()
-    finder.feed(markup)
-    return not finder.found and "<" not in finder.rawdata
 
 
 def safe_bundle(bundle: dict[str, Any]) -> dict[str, Any]:

@@ -4,12 +4,10 @@ Each looks for the step of its caller, so concurrent steps and the user's own co
 """
 
 import builtins
-import contextvars
 import getpass
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TextIO
@@ -18,6 +16,7 @@ from nooa_nb.core.errors import RestrictedCodeError
 from nooa_nb.core.user import ipython
 from nooa_nb.execution.displays import collect_display
 from nooa_nb.execution.step import guarded_step, running_step
+from nooa_nb.execution.threads import follow_into_threads
 from nooa_nb.prompts import prompt
 
 _lock = threading.Lock()
@@ -82,25 +81,6 @@ def _raising(original: Callable[..., Any]) -> Callable[..., Any]:
     return show_traceback
 
 
-def _submitting(original: Callable[..., Any]) -> Callable[..., Any]:
-    def submit(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if running_step() is None:
-            return original(pool, function, *args, **kwargs)
-        in_step = contextvars.copy_context().run
-        return contextvars.Context().run(original, pool, in_step, function, *args, **kwargs)
-
-    return submit
-
-
-def _starting(original: Callable[..., Any]) -> Callable[..., Any]:
-    def start(thread: Any) -> Any:
-        if running_step():
-            thread.run = partial(contextvars.copy_context().run, thread.run)
-        return original(thread)
-
-    return start
-
-
 _no_input = partial(_refusing, message="refused_input")
 _no_exit = partial(_refusing, message="refused_exit")
 
@@ -113,9 +93,6 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
     yield sys, "breakpointhook", _no_input
     yield builtins, "exit", _no_exit
     yield builtins, "quit", _no_exit
-    # Threads inherit no context, so their prints and effects would pass unseen.
-    yield ThreadPoolExecutor, "submit", _submitting
-    yield threading.Thread, "start", _starting
     if shell := ipython():
         yield shell, "ask_exit", _no_exit
         yield shell, "showtraceback", _raising
@@ -126,14 +103,14 @@ def _stand_ins() -> Iterator[tuple[Any, str, Callable[[Any], Any]]]:
 @contextmanager
 def stand_ins() -> Iterator[None]:
     global _users
+    follow_into_threads()
     with _lock:
         _users += 1
-        in_place = {id(stand_in) for *_, stand_in in _installed}
         for owner, name, make in _stand_ins():
+            original = getattr(owner, name, None)
             # The kernel swaps some of these for each cell, also while a step is suspended.
-            if (original := getattr(owner, name, None)) is not None and id(
-                original
-            ) not in in_place:
+            in_place = _users > 1 and any(original is stand_in for *_, stand_in in _installed)
+            if original is not None and not in_place:
                 setattr(owner, name, stand_in := make(original))
                 _installed.append((owner, name, original, stand_in))
     try:

@@ -6,6 +6,7 @@ They are found in the code's text and checked as they run, when their arguments 
 import os
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -172,6 +173,7 @@ _CHECKS = [
 ]
 
 
+@lru_cache(maxsize=4_096)
 def check_for(name: str) -> Callable[..., None] | None:
     return next((check for names, check in _CHECKS if names.fullmatch(name)), None)
 

@@ -1,9 +1,5 @@
 """Small real requests that show what a model can do."""
 
-import io
-import struct
-import wave
-import zlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +8,11 @@ import pydantic
 
 from nooa_nb.core.errors import NooaError
 from nooa_nb.core.events import Reply, Task, Usage
-from nooa_nb.core.media import Audio, File, Image, Media
 from nooa_nb.core.protocols import CODE_TOOL, Request, ToolSpec
 from nooa_nb.core.results import result_type
 from nooa_nb.core.text import shorten
 from nooa_nb.models.client import LLMClient
+from nooa_nb.models.sample_media import SAMPLES
 from nooa_nb.prompts import prompt
 
 _CACHED_LINES = 450  # about 4,500 tokens, as providers do not cache short prompts
@@ -98,43 +94,7 @@ class Checks:
         return Finding(bool(cached), f"{cached:,} tokens of a repeated prompt were cached")
 
     async def _media(self, kind: str) -> Finding:
-        if kind not in _SAMPLES:
+        if kind not in SAMPLES:
             return Finding(False, "not checked, as there is no sample to send")
-        reply = await self._ask(Request("", [Task(self._texts[4], media=(_SAMPLES[kind](),))]))
+        reply = await self._ask(Request("", [Task(self._texts[4], media=(SAMPLES[kind](),))]))
         return Finding(True, f"accepted; it said {shorten(reply.text.strip(), 40)!r}")
-
-
-def _red_square() -> Media:
-    def chunk(kind: bytes, data: bytes) -> bytes:
-        return (
-            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-        )
-
-    header = struct.pack(">IIBBBBB", 64, 64, 8, 2, 0, 0, 0)
-    pixels = zlib.compress((b"\0" + b"\xff\0\0" * 64) * 64)
-    parts = [chunk(b"IHDR", header), chunk(b"IDAT", pixels), chunk(b"IEND", b"")]
-    return Image.from_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(parts))
-
-
-def _silence() -> Media:
-    with wave.open(data := io.BytesIO(), "wb") as sound:
-        sound.setparams((1, 2, 16_000, 0, "NONE", ""))
-        sound.writeframes(bytes(32_000))
-    return Audio.from_bytes(data.getvalue())
-
-
-def _blank_page() -> Media:
-    objects = (
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 200 200]/Resources<<>>>>",
-    )
-    text, table = "%PDF-1.4\n", "xref\n0 4\n0000000000 65535 f \n"
-    for number, content in enumerate(objects, 1):
-        table += f"{len(text):010} 00000 n \n"
-        text += f"{number} 0 obj\n{content}\nendobj\n"
-    ending = f"trailer\n<</Size 4/Root 1 0 R>>\nstartxref\n{len(text)}\n%%EOF\n"
-    return File.from_bytes((text + table + ending).encode())
-
-
-_SAMPLES = {"image": _red_square, "audio": _silence, "pdf": _blank_page}

@@ -91,13 +91,12 @@ class LLMClient:
 
     def body(self, request: Request, stream: bool = False) -> Json:
         """The OpenAI-shaped body that `request` is sent as."""
+        request = self._coached(request)
         body = build_body(request, self.settings.params, self._text_actions(request))
         if stream and "stream" not in self._refused:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
         for name in self._refused:
             body.pop(name, None)
-        if adapt := getattr(self._sender, "adapt", None):
-            adapt(body, request)
         return body
 
     async def reply(self, request: Request, listener: Listener | None = None) -> Reply:
@@ -114,6 +113,11 @@ class LLMClient:
         """Close connections, or end a local model's process. A later call opens them again."""
         await self._sender.aclose()
 
+    def _coached(self, request: Request) -> Request:
+        """`request` with whatever help the sender gives a small model."""
+        coached: Callable[[Request], Request] | None = getattr(self._sender, "coached", None)
+        return coached(request) if coached else request
+
     def _text_actions(self, request: Request) -> TextActions | None:
         if request.tools and request.actions:
             return request.actions
@@ -121,7 +125,7 @@ class LLMClient:
 
     async def _try(self, request: Request, listener: Listener | None) -> Reply:
         while True:
-            actions = self._text_actions(request)
+            actions = self._text_actions(self._coached(request))
             body = self.body(request, listener is not None or self.settings.always_stream)
             if marked := self._marks_cache:
                 body["messages"] = with_markers(
@@ -137,18 +141,12 @@ class LLMClient:
                     raise
 
     async def _exchange(self, body: Json, listener: Listener | None) -> Reply:
-        parser, cache_writes = ReplyParser(self.model, listener), 0
-
-        def feed(chunk: Json) -> None:
-            nonlocal cache_writes
-            parser.feed(chunk)
-            cache_writes = _cache_writes(chunk) or cache_writes
-
-        await self._sender.send(body, feed)
+        parser = ReplyParser(self.model, listener)
+        await self._sender.send(body, parser.feed)
         reply = parser.finish()
         if reply.usage.cost is not None or not reply.usage.input_tokens:
             return reply
-        cost = cost_of(reply.usage, self._prices, cache_writes)
+        cost = cost_of(reply.usage, self._prices, parser.cache_writes)
         return reply if cost is None else replace(reply, usage=replace(reply.usage, cost=cost))
 
     @cached_property
@@ -188,11 +186,3 @@ class LLMClient:
         else:
             notify(f"{error} Waiting {wait:.1f} s before try {tries + 1} of {most}.")
         await asyncio.sleep(wait)
-
-
-def _cache_writes(chunk: Json) -> int:
-    """Input tokens that were written to the provider's cache, at a price of their own."""
-    if not isinstance(chunk, dict) or not isinstance(usage := chunk.get("usage"), dict):
-        return 0
-    written = usage.get("cache_creation_input_tokens")
-    return written if isinstance(written, int) else 0

@@ -44,6 +44,7 @@ class _OpenCall:
 
 class ReplyParser:
     def __init__(self, model: str, listener: Listener | None) -> None:
+        self.cache_writes = 0  # input tokens written to the provider's cache, at their own price
         self._model = model
         self._listener = listener
         self._text: list[str] = []
@@ -101,6 +102,8 @@ class ReplyParser:
                 (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
                 cost if isinstance(cost, int | float) else None,
             )
+            if isinstance(written := usage.get("cache_creation_input_tokens"), int):
+                self.cache_writes = written or self.cache_writes
         for choice in (chunk.get("choices") or ())[:1]:
             whole = choice.get("message")
             self._read_message(whole or choice.get("delta") or {}, bool(whole))

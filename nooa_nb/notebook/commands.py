@@ -22,9 +22,9 @@ COMMANDS = {
     "replay": "basics:replay",
     "approve": "basics:approve",
     "trace": "basics:trace",
-    "save": "lasting:save",
-    "load": "lasting:load",
-    "memory": "lasting:memory",
+    "save": "chat_files:save",
+    "load": "chat_files:load",
+    "memory": "remembering:memory",
     "help": "basics:show_help",
 }
 

@@ -12,6 +12,7 @@ from nooa_nb.models.aliases import aliases
 from nooa_nb.models.keys import in_colab
 from nooa_nb.notebook.commands import COMMANDS
 
+_CELL_OPTIONS = ("--model", "--max-steps", "--budget", "--kernel")
 _OPTIONS = {
     "undo": ["--keep", "--force", "--memory"],
     "budget": ["off"],
@@ -30,11 +31,11 @@ def completions(namespace: dict[str, Any], typed: str) -> list[str]:
         case [*_, "--model"] | ["%agent", "model"]:
             return _models()
         case ["%%agent"]:
-            return [*agents, "define", "--model", "--max-steps", "--budget", "--kernel"]
+            return [*agents, "define", *_CELL_OPTIONS]
         case ["%%agent", "define", *_]:
             return ["--model", "--tools", "--yaml"]
         case ["%%agent", *_]:
-            return [] if "->" in typed else ["--model", "--max-steps", "--budget", "--kernel"]
+            return [] if "->" in typed else [*_CELL_OPTIONS]
         case ["%agent"]:
             return list(COMMANDS)
         case ["%agent", "approve", "allow", *_]:

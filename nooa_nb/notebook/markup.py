@@ -1,8 +1,9 @@
 """Pieces of a run as static HTML, each with its plain-text twin. All text is escaped here."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from html import escape
 from typing import Any
 
@@ -77,9 +78,13 @@ def _markdown() -> Any:
 
 
 def _highlight(source: str) -> str:
+    return _UNCOLORED.sub(r"\1", _highlighter()(source).rstrip("\n"))
+
+
+@cache
+def _highlighter() -> Callable[[str], str]:
     from pygments import highlight
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers.python import PythonLexer
 
-    html = str(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True))).rstrip("\n")
-    return _UNCOLORED.sub(r"\1", html)
+    return partial(highlight, lexer=PythonLexer(), formatter=HtmlFormatter(nowrap=True))

@@ -21,11 +21,12 @@ from nooa_nb.core.events import (
     TextDelta,
     ToolResult,
 )
+from nooa_nb.core.media import is_figure
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import mask_data
 from nooa_nb.core.text import BoundedText
 from nooa_nb.core.user import addressing_user, kernel
-from nooa_nb.execution.displays import is_figure, rich_bundle
+from nooa_nb.execution.displays import rich_bundle
 from nooa_nb.execution.python_tool import describe_result
 from nooa_nb.models.fences import split_action
 from nooa_nb.models.replies import split_thinking
@@ -67,7 +68,6 @@ class RunView:
         self._run.listeners.append(self._listen)
         self._run.stream = True
         self._refresh()
-        self._refreshed = 0.0  # the first word is shown at once
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -119,6 +119,7 @@ class RunView:
             self._refresh_later()
             return
         with self._lock:
+            is_first_word = not (self._text.strip() or self._arguments)
             match event:
                 case TextDelta(text):
                     self._text, self._status = self._text + text, ""
@@ -129,7 +130,7 @@ class RunView:
                 case _:
                     self._append(event)
                     return
-            if time.monotonic() - self._refreshed >= _REFRESH_SECONDS:
+            if is_first_word or time.monotonic() - self._refreshed >= _REFRESH_SECONDS:
                 self._refresh()
             else:
                 self._refresh_later()
