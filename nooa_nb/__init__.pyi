@@ -2,7 +2,8 @@
 from nooa_nb.agents.agent import Agent as Agent
 from nooa_nb.agents.batches.results import Failure as Failure
 from nooa_nb.agents.batches.results import MapError as MapError
-from nooa_nb.agents.config import AgentConfig as AgentConfig
+from nooa_nb.agents.configured.config import AgentConfig as AgentConfig
+from nooa_nb.agents.configured.llm_config import LLMConfig as LLMConfig
 from nooa_nb.agents.context import Context as Context
 from nooa_nb.agents.decisions.marks import BooleanDecision as BooleanDecision
 from nooa_nb.agents.decisions.marks import ChoiceDecision as ChoiceDecision
@@ -20,7 +21,6 @@ from nooa_nb.agents.evaluation.scorers import FunctionScorer as FunctionScorer
 from nooa_nb.agents.evaluation.scorers import LLMJudgeScorer as LLMJudgeScorer
 from nooa_nb.agents.evaluation.scorers import NumericScorer as NumericScorer
 from nooa_nb.agents.evaluation.scorers import Scorer as Scorer
-from nooa_nb.agents.llm_config import LLMConfig as LLMConfig
 from nooa_nb.agents.methods import print_prompt as print_prompt
 from nooa_nb.agents.methods import strategy as strategy
 from nooa_nb.agents.plain_methods import no_trace as no_trace
@@ -30,7 +30,6 @@ from nooa_nb.agents.strategies import CodeActConfig as CodeActConfig
 from nooa_nb.agents.strategies import CodeActStrategy as CodeActStrategy
 from nooa_nb.agents.strategies import PredictConfig as PredictConfig
 from nooa_nb.agents.strategies import PredictStrategy as PredictStrategy
-from nooa_nb.core.converting import as_type as as_type
 from nooa_nb.core.database import StorageError as StorageError
 from nooa_nb.core.errors import AuthenticationError as AuthenticationError
 from nooa_nb.core.errors import ConfigError as ConfigError
@@ -54,6 +53,7 @@ from nooa_nb.core.media import Image as Image
 from nooa_nb.core.media import MediaError as MediaError
 from nooa_nb.core.media import Video as Video
 from nooa_nb.core.packing import SerializationError as SerializationError
+from nooa_nb.core.results import as_type as as_type
 from nooa_nb.core.spans import set_session as set_session
 from nooa_nb.execution.api_docs import doc as doc
 from nooa_nb.execution.approval import set_approval as set_approval
@@ -89,9 +89,9 @@ from nooa_nb.models.client import LLMClient as LLMClient
 from nooa_nb.models.fake import FakeLLMClient as FakeLLMClient
 from nooa_nb.models.names import get_llm_client as get_llm_client
 from nooa_nb.models.names import set_default_model as set_default_model
-from nooa_nb.notebook.browser import trace as trace
-from nooa_nb.notebook.forms import form as form
-from nooa_nb.notebook.review import review as review
+from nooa_nb.notebook.widgets import form as form
+from nooa_nb.notebook.widgets import review as review
+from nooa_nb.notebook.widgets import trace as trace
 from nooa_nb.tools.edits import multiedit_tool as multiedit_tool
 from nooa_nb.tools.edits import replace as replace
 from nooa_nb.tools.edits import write_file as write_file
@@ -100,6 +100,7 @@ from nooa_nb.tools.files import list_directory as list_directory
 from nooa_nb.tools.files import read_file as read_file
 from nooa_nb.tools.files import read_many_files as read_many_files
 from nooa_nb.tools.files import search_file_content as search_file_content
+from nooa_nb.tools.lasting_shell import ShellTools as ShellTools
 from nooa_nb.tools.mcp_connection import MCPError as MCPError
 from nooa_nb.tools.mcp_tools import MCPManager as MCPManager
 from nooa_nb.tools.mcp_tools import MCPTool as MCPTool
@@ -117,7 +118,6 @@ from nooa_nb.tools.session import ask_user as ask_user
 from nooa_nb.tools.session import complete_task as complete_task
 from nooa_nb.tools.session import save_memory as save_memory
 from nooa_nb.tools.session import write_todos as write_todos
-from nooa_nb.tools.shell import ShellTools as ShellTools
 from nooa_nb.tools.shell import background_task_manage_tool as background_task_manage_tool
 from nooa_nb.tools.shell import monitor as monitor
 from nooa_nb.tools.shell import run_code_tool as run_code_tool

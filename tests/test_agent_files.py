@@ -191,10 +191,11 @@ def test_llm_config_falls_back_to_the_environment_and_keeps_a_key_with_its_addre
     monkeypatch.setenv("LLM_API_KEY", "test-key-0001")
     config = AgentConfig(name="a")
     config.llm_config = LLMConfig(model="m", stream=True, tool_streaming=False, temperature=0)
+    config.llm_config.allow_unsigned_thinking = True
     assert Agent(config=config).run("Hi") == "ok"
     sent = endpoint.requests[0]
     assert (sent["model"], sent["stream"], sent["temperature"]) == ("m", True, 0)
-    assert "tool_streaming" not in sent
+    assert not sent.keys() & {"tool_streaming", "allow_unsigned_thinking"}
     assert endpoint.headers[0]["Authorization"] == "Bearer test-key-0001"
     config.llm_config.base_url = endpoint.url.replace("/v1", "/other/v1")
     Agent(config=config).run("Hi")
@@ -218,6 +219,20 @@ def test_each_api_type_asks_at_its_own_path(api_type, path):
         with pytest.raises(ModelError):
             Agent(config=AgentConfig(name="a", llm_config=llm)).run("Hi")
     assert [asked[0].partition("?")[0] for asked in site.asked] == [path]
+
+
+def test_asking_for_unsigned_thinking_is_not_ignored_in_silence():
+    llm = LLMConfig(model="m", api_type="anthropic_chat_completion", allow_unsigned_thinking=True)
+    with pytest.warns(UserWarning, match="only signed thinking"):
+        llm.client(timeout=1)
+
+
+def test_a_value_from_the_environment_is_a_secret_if_its_key_says_so(monkeypatch):
+    monkeypatch.setenv("SHOP", "open-sesame-0000")
+    text = "name: a\nsystem_prompt: 'Use {{ password }}.'\ncontext: {password: ${env.SHOP}}"
+    llm = FakeLLMClient(["ok"])
+    Agent(config=AgentConfig.from_yaml(write("a.yaml", text)), llm=llm).run("Hi")
+    assert llm.requests[0]["messages"][0]["content"] == "Use [secret]."
 
 
 def test_retry_attempts_is_the_number_of_tries(endpoint):

@@ -12,7 +12,7 @@ from harbor.agents.capabilities import AgentCapabilities
 
 from nooa_nb import __version__
 from nooa_nb.agents.coding import MAX_ITERATIONS, coding_agent
-from nooa_nb.agents.endings import LIMIT_NOTE
+from nooa_nb.agents.configured.endings import LIMIT_NOTE
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Reply, Usage
 from nooa_nb.core.secrets import learn_secrets
@@ -69,10 +69,8 @@ class BenchAgent(BaseAgent):  # type: ignore[misc]
             nonlocal usage
             if isinstance(event, Reply):
                 usage += event.usage
-                context.n_input_tokens, context.n_output_tokens = (
-                    usage.input_tokens,
-                    usage.output_tokens,
-                )
+                context.n_input_tokens = usage.input_tokens
+                context.n_output_tokens = usage.output_tokens
                 context.n_cache_tokens, context.cost_usd = usage.cached_tokens, usage.cost
 
         span = Span("method", "BenchAgent.run")
@@ -145,10 +143,8 @@ class _Workplace:
         return data
 
     async def _write(self, path: str, data: bytes) -> None:
-        draft, folder = (
-            f"/tmp/nooa-nb-{uuid.uuid4().hex}",
-            shlex.quote(str(PurePosixPath(path).parent)),
-        )
+        draft = f"/tmp/nooa-nb-{uuid.uuid4().hex}"
+        folder = shlex.quote(str(PurePosixPath(path).parent))
         for start in range(0, len(data) or 1, _PIECE):
             piece = base64.b64encode(data[start : start + _PIECE]).decode()
             await self.checked(f"printf %s '{piece}' | base64 -d >> {draft}")

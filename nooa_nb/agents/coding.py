@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nooa_nb.agents.agent import Agent
-from nooa_nb.agents.config import AgentConfig
+from nooa_nb.agents.configured.config import AgentConfig
 from nooa_nb.core.protocols import Model
 from nooa_nb.prompts import prompt
 

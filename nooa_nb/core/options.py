@@ -1,13 +1,15 @@
 """Settings that users write, checked so that an error names the file, the key and the remedy."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pydantic
 
 from nooa_nb.core.errors import ConfigError
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -31,6 +33,17 @@ def as_mapping(data: object) -> dict[str, Any]:
         found = "nothing" if data is None else f"a {type(data).__name__}"
         raise ConfigError(f"Found {found}. Write `key: value` lines here.")
     return {str(key): value for key, value in data.items()}
+
+
+def items_under(key: str, entries: object, make: Callable[[Any], T]) -> list[T]:
+    """What `make` gives for each item of a list that is not empty. An error names its place."""
+    if not isinstance(entries, list | tuple):
+        raise ConfigError(f"{key} is a list. Start each item with `- `, or put them in [].")
+    made = []
+    for place, entry in enumerate(entries):
+        with located(f"{key}[{place}]"):
+            made += [] if entry is None else [make(entry)]
+    return made
 
 
 class Options(pydantic.BaseModel):
@@ -70,7 +83,8 @@ class Options(pydantic.BaseModel):
             problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
             key = ".".join(map(str, problem["loc"]))
             if problem["type"] in ("extra_forbidden", "no_such_attribute"):
-                text = f"There is no key {key!r}. {nearest(key, cls.model_fields)}"
+                known = [field.alias or name for name, field in cls.model_fields.items()]
+                text = f"There is no key {key!r}. {nearest(key, known)}"
             elif problem["type"] == "missing":
                 text = f"The key {key!r} is missing. Add it."
             elif problem["type"] == "string_type" and isinstance(problem["input"], bool):

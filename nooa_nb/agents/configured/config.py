@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from nooa_nb.agents.config_entries import LISTS, resolved
-from nooa_nb.agents.llm_config import LLMConfig
+from nooa_nb.agents.configured.config_entries import LISTS, resolved
+from nooa_nb.agents.configured.llm_config import LLMConfig
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.files import read_text
 from nooa_nb.core.options import Options, as_mapping, located
@@ -54,7 +54,7 @@ class AgentConfig(Options):
     @classmethod
     def from_yaml(cls, path: str | Path) -> "AgentConfig":
         """The agent of a file. Paths in it start at the file's folder. Nothing is connected."""
-        from nooa_nb.agents.agent_files import config_from_file
+        from nooa_nb.agents.configured.agent_files import config_from_file
 
         return config_from_file(Path(path), {})
 
@@ -79,9 +79,10 @@ class AgentConfig(Options):
     @classmethod
     def _configs(cls, given: Any) -> dict[str, Any]:
         with located("sub_agents"):
-            if not all(isinstance(config, cls) for config in as_mapping(given or {}).values()):
+            configs = as_mapping(given or {})
+            if not all(isinstance(config, cls) for config in configs.values()):
                 raise ConfigError("Give a dict from each name to an AgentConfig.")
-            return as_mapping(given or {})
+            return configs
 
     @field_validator("plugins")
     @classmethod

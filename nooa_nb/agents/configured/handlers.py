@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
 from nooa_nb.core.events import Event, Progress, Reply
-from nooa_nb.middleware.chain import log_failure
+from nooa_nb.middleware.dispatch import log_failure
 
 
 class Handlers:

@@ -1,6 +1,7 @@
 """`LLMConfig`: a configured agent's model."""
 
 import os
+import warnings
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -14,6 +15,7 @@ from nooa_nb.models.client import LLMClient
 from nooa_nb.models.names import get_llm_client, is_local
 
 _PROVIDERS = {"anthropic_chat_completion": "anthropic", "gemini_rest": "gemini"}
+_NEVER_UNSIGNED = "allow_unsigned_thinking has no effect: only signed thinking is sent back."
 _clients: dict[str, LLMClient] = {}  # so that agents with the same settings share connections
 
 
@@ -77,6 +79,8 @@ class LLMConfig(Options):
             name, options["route"] = f"{provider}/{name.removeprefix(f'{provider}/')}", "litellm"
             if base and provider == "anthropic":  # litellm adds the version itself
                 base = base.rstrip("/").removesuffix("/v1")
+            if self.allow_unsigned_thinking and provider == "anthropic":
+                warnings.warn(_NEVER_UNSIGNED, stacklevel=1)
         elif not is_chat:
             options["client_type"] = "responses"
         options |= {"api_base": base or None, "api_key": key or None}

@@ -5,14 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from nooa_nb.agents.config import AgentConfig, prompt_parts
-from nooa_nb.agents.config_entries import LISTS, resolved
-from nooa_nb.agents.llm_config import LLMConfig
-from nooa_nb.agents.placeholders import Substituted, parse_with_placeholders
-from nooa_nb.core.errors import ConfigError
+from nooa_nb.agents.configured.config import AgentConfig, prompt_parts
+from nooa_nb.agents.configured.config_entries import LISTS, resolved
+from nooa_nb.agents.configured.llm_config import LLMConfig
+from nooa_nb.agents.configured.placeholders import Substituted, parse_with_placeholders
 from nooa_nb.core.events import Json
 from nooa_nb.core.files import read_text
-from nooa_nb.core.options import Options, located
+from nooa_nb.core.options import Options, items_under, located
 
 _JSON_SCALAR = re.compile(r"true|false|-?(?:0|[1-9]\d{0,14})(?:\.\d+)?")
 
@@ -38,22 +37,23 @@ def config_from_text(
     loaded: dict[Path, AgentConfig] | None = None,
 ) -> AgentConfig:
     keys = (defaults or {}) | parse_with_placeholders(text, str(where), folder)
-    lists = {key: keys.pop(key, None) or [] for key in (*LISTS, "sub_agents")}
+    lists = {key: keys.pop(key, None) or [] for key in LISTS}
+    sub_agents = keys.pop("sub_agents", None) or []
     loaded = {} if loaded is None else loaded
+
+    def add_sub_agent(entry: Any) -> None:
+        sub = _SubAgentEntry.of(entry)
+        path = folder / sub.config_path.expanduser()
+        config.sub_agents[sub.name] = config_from_file(path, loaded)
+
     with located(where):
         config = loaded[Path(where)] = AgentConfig(**keys)
         _anchor(config, folder)
         _type_provider_keys(config.llm_config)
         config.prompts(folder)
-        if not isinstance(sub_agents := lists.pop("sub_agents"), list):
-            raise ConfigError("sub_agents is a list. Start each item with `- `.")
         for key, entries in lists.items():
             setattr(config, key, resolved(key, entries, folder))
-        for place, entry in enumerate(sub_agents):
-            with located(f"sub_agents[{place}]"):
-                sub = _SubAgentEntry.of(entry)
-                path = folder / sub.config_path.expanduser()
-                config.sub_agents[sub.name] = config_from_file(path, loaded)
+        items_under("sub_agents", sub_agents, add_sub_agent)
     return config
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import pydantic
 
-from nooa_nb.agents.placeholders import Substituted
+from nooa_nb.agents.configured.placeholders import Substituted
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json
-from nooa_nb.core.options import Options, as_mapping, located, nearest
+from nooa_nb.core.options import Options, items_under, located, nearest
 from nooa_nb.core.secrets import learn_secrets, mask
-from nooa_nb.middleware.chain import check_middleware
+from nooa_nb.middleware.dispatch import check_middleware
 from nooa_nb.tools.arguments import annotation_of
 from nooa_nb.tools.imports import imported
 from nooa_nb.tools.mcp_connection import MCPServer
@@ -29,25 +29,23 @@ class _SkillEntry(Options):
     name: str | None = None
 
 
+class _ImportEntry(Options):
+    target: str = pydantic.Field(alias="import")
+    params: dict[str, Any] = pydantic.Field(default_factory=dict)
+
+
 def resolved(key: str, entries: Any, folder: Path) -> list[Any]:
     """The objects for the list under `key`. What is one already stays as it is."""
-    if not isinstance(entries, list | tuple):
-        raise ConfigError(f"{key} is a list. Start each item with `- `, or put them in [].")
-    found = []
-    for place, entry in enumerate(entries):
-        with located(f"{key}[{place}]"):
-            found += [] if entry is None else LISTS[key](entry, folder)
-    return found
+    groups = items_under(key, entries, lambda entry: LISTS[key](entry, folder))
+    return [item for group in groups for item in group]
 
 
 def _tools(entry: Any, folder: Path) -> list[Any]:
     tools = tools_from(entry, folder)
     for tool in tools:
         fixed = tool.options.extra_kwargs
-        if (
-            any(isinstance(value, Substituted) for value in fixed.values())
-            and not tool.options.lazy
-        ):
+        has_text = any(isinstance(value, Substituted) for value in fixed.values())
+        if has_text and not tool.options.lazy:
             fixed |= _typed(tool.implementation, fixed)
     return tools
 
@@ -94,18 +92,14 @@ def _built(entry: Any, folder: Path) -> Any:
     """A class or a factory is called with `params`. A function of one argument is a hook itself."""
     if not isinstance(entry, str | dict):
         return entry
-    keys = {"import": entry} if isinstance(entry, str) else as_mapping(entry)
-    if wrong := keys.keys() - {"import", "params"}:
-        raise ConfigError(
-            f"There is no key {min(wrong)!r}. {nearest(min(wrong), ['import', 'params'])}"
-        )
-    maker = imported(str(keys.get("import", "")), folder)
+    given = _ImportEntry.of({"import": entry} if isinstance(entry, str) else entry)
+    maker = imported(given.target, folder)
     with located("params"):
         params = {
             name: str(folder / Path(value).expanduser())
             if name.endswith(("_path", "_file")) and isinstance(value, str)
             else value
-            for name, value in as_mapping(keys.get("params") or {}).items()
+            for name, value in given.params.items()
             if value is not None
         }
         if not callable(maker):
@@ -124,9 +118,7 @@ def _built(entry: Any, folder: Path) -> Any:
             raise
         except Exception as error:
             reason = mask(f"{type(error).__name__}: {error}")
-            raise ConfigError(
-                f"{keys['import']} cannot be built: {reason}. Correct them."
-            ) from None
+            raise ConfigError(f"{given.target} cannot be built: {reason}. Correct them.") from None
 
 
 def _typed(function: Any, values: Json) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from nooa_nb.agents.config import AgentConfig
+from nooa_nb.agents.configured.config import AgentConfig
 from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.errors import StepLimitError, ValidationError
 from nooa_nb.core.events import Reply, ToolCall, ToolResult
@@ -27,21 +27,10 @@ class Ending(Interceptor):
         self.conclude = result.from_text if result.takes_text else result.from_json
 
     def after_call(self, run: Run, call: ToolCall, done: Outcome) -> ToolResult:
-        tool, text = run.tools.get(done.name), None
+        tool = run.tools.get(done.name)
         if done.failed or run.finished or not isinstance(tool, Tool):
             return done.plain()
-        if tool.implementation is session.ask_user and self.result.takes_text:
-            text = as_text(for_model(done.output))
-        elif done.name in self.config.stop_tools:
-            given = call.arguments.get("result", "")
-            if tool.implementation is session.complete_task and isinstance(given, str):
-                text = as_text(for_model(done.output))  # as hooks have left it
-            elif done.name == "complete_task" or tool.implementation is session.complete_task:
-                text = as_text(given)
-            else:
-                kept = {key: value for key, value in done.output.items() if key != FOR_USER}
-                text = as_json(kept["result"] if kept.keys() == {"result"} else kept)
-        if text is not None:
+        if (text := self._last_word(tool, call, done)) is not None:
             try:
                 run.finish(self.conclude(text), keep_ends(text, MAX_OUTPUT))
             except ValidationError as error:
@@ -49,17 +38,29 @@ class Ending(Interceptor):
             self.chain.stop_reason = "stop_tool_triggered"
         return done.plain()
 
+    def _last_word(self, tool: Tool, call: ToolCall, done: Outcome) -> str | None:
+        """The run's answer, if this call ends it."""
+        if tool.implementation is session.ask_user and self.result.takes_text:
+            return as_text(for_model(done.output))
+        if done.name not in self.config.stop_tools:
+            return None
+        given, is_built_in = (
+            call.arguments.get("result", ""),
+            tool.implementation is session.complete_task,
+        )
+        if is_built_in and isinstance(given, str):
+            return as_text(for_model(done.output))  # as hooks have left it
+        if is_built_in or done.name == "complete_task":
+            return as_text(given)
+        kept = {key: value for key, value in done.output.items() if key != FOR_USER}
+        return as_json(kept["result"] if kept.keys() == {"result"} else kept)
+
     async def around_run(self, run: Run, proceed: Callable[[], Awaitable[None]]) -> None:
         try:
             await proceed()
         except StepLimitError:
             if not self.result.takes_text:
                 raise
-            self._at_limit(run)
-
-    def _at_limit(self, run: Run) -> None:
-        said = [
-            event.text for event in run.events if isinstance(event, Reply) and event.text.strip()
-        ]
-        run.finish(text := paragraphs(*said[-1:], LIMIT_NOTE), text)
-        self.chain.stop_reason = "max_iterations_reached"
+            said = [e.text for e in run.events if isinstance(e, Reply) and e.text.strip()]
+            run.finish(text := paragraphs(*said[-1:], LIMIT_NOTE), text)
+            self.chain.stop_reason = "max_iterations_reached"

@@ -6,17 +6,18 @@ import sys
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.calls import system_prompt
-from nooa_nb.agents.config import AgentConfig, prompt_parts
-from nooa_nb.agents.config_entries import HOOK_LISTS
-from nooa_nb.agents.endings import Ending
-from nooa_nb.agents.handlers import Handlers
+from nooa_nb.agents.configured.config import AgentConfig, prompt_parts
+from nooa_nb.agents.configured.config_entries import HOOK_LISTS
+from nooa_nb.agents.configured.endings import Ending
+from nooa_nb.agents.configured.handlers import Handlers
+from nooa_nb.agents.configured.sub_agents import sub_agent_tool
 from nooa_nb.agents.runs import execute
 from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.background import in_background
@@ -30,7 +31,7 @@ from nooa_nb.core.secrets import learn_secrets
 from nooa_nb.execution.hiding import visible_members
 from nooa_nb.middleware.chain import Chain, condenser_in
 from nooa_nb.middleware.prompt_values import environment_values, is_template, render
-from nooa_nb.middleware.tracers import Tracing
+from nooa_nb.middleware.tracing import Tracing
 from nooa_nb.middleware.window import Window
 from nooa_nb.models.client import LLMClient
 from nooa_nb.models.xml_actions import XmlActions
@@ -39,13 +40,11 @@ from nooa_nb.tools import session
 from nooa_nb.tools.mcp_connection import MCPError
 from nooa_nb.tools.mcp_tools import ServerTools
 from nooa_nb.tools.outputs import Outcome
-from nooa_nb.tools.sandbox import Sandbox, ToolError, current_sandbox
+from nooa_nb.tools.sandbox import Sandbox, current_sandbox
 from nooa_nb.tools.skills import Skill
 from nooa_nb.tools.state import AgentState, ToolContext, current_context, holding
 from nooa_nb.tools.tool import Tool
 from nooa_nb.tools.toolbox import Toolbox, tools_from
-
-_SUB_AGENT_SECONDS = 7 * 24 * 3600  # its own limits end it long before
 
 
 class Configured:
@@ -62,7 +61,8 @@ class Configured:
         self.middlewares: list[Any] = []
         self.tracers: list[Any] = []
         self.sandbox: Sandbox | None = None
-        self.servers: dict[int, ServerTools] = {}
+        # By the ids of a configuration and of its server. Sub-agents keep theirs here too.
+        self.servers: dict[int, dict[int, ServerTools]] = {}
         self.sub_agents: dict[str, Agent] = {}
         config.prompts()
 
@@ -80,11 +80,13 @@ class Configured:
 
     def _client_options(self) -> Json:
         config, llm = self.config, self.config.llm_config
-        retries = max(config.retry_attempts - 1, 0)
-        options: Json = {"longest_backoff": config.retry_backoff_max_seconds}
-        options["max_retries"] = (
-            llm.max_retries if "max_retries" in llm.model_fields_set else retries
+        retries = (
+            llm.max_retries if "max_retries" in llm.model_fields_set else config.retry_attempts - 1
         )
+        options: Json = {
+            "max_retries": max(retries, 0),
+            "longest_backoff": config.retry_backoff_max_seconds,
+        }
         if (parts := prompt_parts(config.system_prompt)) and not any(part.cache for part in parts):
             options["cache_markers"] = False
         return options
@@ -100,10 +102,10 @@ class Configured:
         if not isinstance(message, str) or not message.strip():
             raise ConfigError("The message is what the agent should do. Give it as text.")
         run = self.prepare(agent, message, agent.llm, context, approve)
-        if not (event_handlers := list(event_handlers or ())):
-            return str(await execute(run))
-        run.listeners.append(handlers := Handlers(event_handlers))
-        run.stream = True
+        handlers = Handlers(listed := list(event_handlers or ()))
+        if listed:
+            run.listeners.append(handlers)
+            run.stream = True
         try:
             return str(await execute(run))
         finally:
@@ -124,23 +126,15 @@ class Configured:
         fields = visible_members(agent, vars(agent)).values()
         skills = [*config.skills, *self.skills, *(f for f in fields if isinstance(f, Skill))]
         tools = [*(t for entry in config.tools for t in tools_from(entry, Path())), *self.tools]
-        tools += [self._sub_agent_tool()] if config.sub_agents else []
+        tools += [sub_agent_tool(self)] if config.sub_agents else []
         self.toolbox.fill(tools, skills)
-        for name in set(config.stop_tools) - (names := {tool.name for tool in tools}):
-            if not name.startswith("mcp__"):
-                advice = nearest(name, names)
-                warnings.warn(f"The stop tool {name!r} is not in tools. {advice}", stacklevel=1)
+        _check_stop_tools(config, tools)
         sandbox = (config.sandbox_config or self.sandbox or Sandbox()).model_copy()
         folders = [skill.folder for skill in skills if skill.folder]
         vars(sandbox)["readable_paths"] = [*sandbox.readable_paths, *folders]
         with holding(current_sandbox, sandbox):
             instructions = self._instructions(values, tools)
-        middlewares = [*config.middlewares, *self.middlewares]
-        middlewares += [
-            SimpleNamespace(**{key.removesuffix("_hooks"): hook})
-            for key in HOOK_LISTS
-            for hook in getattr(config, key)
-        ]
+        middlewares = [*config.middlewares, *self.middlewares, *_hooks_as_middleware(config)]
         condenser = condenser_in(middlewares) or (agent._window and agent._window.condenser)
         agent._window = Window(config.max_context_tokens, sys.maxsize, condenser or None)
         approve = approve or current_context.get().approve
@@ -180,18 +174,18 @@ class Configured:
                 warnings.warn(f"{error}\nThe agent goes on without its tools.", stacklevel=1)
                 return []
 
-        self.servers = {
-            id(server): self.servers.get(id(server)) or ServerTools(server)
+        earlier = self.servers.get(id(self.config), {})
+        own = self.servers[id(self.config)] = {
+            id(server): earlier.get(id(server)) or ServerTools(server)
             for server in self.config.mcp_servers
         }
-        found = await asyncio.gather(*map(of, self.servers.values()))
+        found = await asyncio.gather(*map(of, own.values()))
         return [tool for tools in found for tool in tools]
 
     async def close(self) -> None:
         await asyncio.gather(
-            *(server.close() for server in self.servers.values()),
+            *(server.close() for group in self.servers.values() for server in group.values()),
             *(in_background(task.end()) for task in self.state.background_tasks.values()),
-            *(sub._configured.close() for sub in self.sub_agents.values() if sub._configured),
         )
 
     def _instructions(self, given: Json, tools: list[Tool]) -> str:
@@ -214,66 +208,43 @@ class Configured:
             facts and prompt("saved_facts", facts=facts),
         )
 
-    def _sub_agent_tool(self) -> Tool:
-        configs, running = (
-            self.config.sub_agents,
-            asyncio.Semaphore(self.config.max_running_subagents),
-        )
-        name = {"type": "string", "enum": list(configs)}
-        texts = {key: {"type": "string"} for key in ("message", "sub_agent_id")}
-        schema = {"properties": {"sub_agent_name": name, **texts}}
-        agents = "\n".join(f"- {name}: {config.description}" for name, config in configs.items())
 
-        async def delegate(sub_agent_name: str, message: str, sub_agent_id: str = "") -> str:
-            config = configs[sub_agent_name]
-            agent = self.sub_agents.get(sub_agent_id) if sub_agent_id else Agent(config=config)
-            if agent is None or (own := agent._configured) is None or own.config is not config:
-                raise ToolError(f"{sub_agent_name} has no such sub_agent_id. Leave it out.")
-            self.sub_agents[own.state.agent_id] = agent
-            own.state.global_storage, own.sandbox = self.state.global_storage, current_sandbox.get()
-            own.state.background_tasks = self.state.background_tasks
-            own.tracers = self.config.tracers or self.tracers
-            values = current_context.get().agent_state.context | config.context
-            async with running:
-                try:
-                    answer = await agent.run_async(message, values)
-                finally:
-                    await asyncio.gather(*(server.close() for server in own.servers.values()))
-            return f"{answer}\n[sub_agent_id: {own.state.agent_id}]"
-
-        return Tool(
-            "Agent",
-            prompt("sub_agents", agents=agents),
-            {**schema, "required": ["sub_agent_name", "message"]},
-            delegate,
-            timeout=_SUB_AGENT_SECONDS,
-        )
+def _check_stop_tools(config: AgentConfig, tools: list[Tool]) -> None:
+    names = {tool.name for tool in tools}
+    for name in set(config.stop_tools) - names:
+        if not name.startswith("mcp__"):  # those are known only once their server is connected
+            advice = nearest(name, names)
+            warnings.warn(f"The stop tool {name!r} is not in tools. {advice}", stacklevel=1)
 
 
+def _hooks_as_middleware(config: AgentConfig) -> list[Any]:
+    return [
+        SimpleNamespace(**{key.removesuffix("_hooks"): hook})
+        for key in HOOK_LISTS
+        for hook in getattr(config, key)
+    ]
+
+
+@dataclass(eq=False)
 class _Setting(Interceptor):
     """Outermost: connects the servers, tells tools where they are, and sees each final result."""
 
-    def __init__(
-        self,
-        configured: Configured,
-        context: ToolContext,
-        sandbox: Sandbox,
-        tools: list[Tool],
-        skills: list[Skill],
-        ending: Ending,
-    ) -> None:
-        self._configured, self._context, self._sandbox = configured, context, sandbox
-        self._tools, self._skills, self._ending = tools, skills, ending
+    configured: Configured
+    context: ToolContext
+    sandbox: Sandbox
+    tools: list[Tool]
+    skills: list[Skill]
+    ending: Ending
 
     async def around_run(self, run: Run, proceed: Callable[[], Awaitable[None]]) -> None:
-        configured = self._configured
+        configured = self.configured
         if configured.config.mcp_servers:
-            configured.toolbox.fill([*self._tools, *await configured.server_tools()], self._skills)
+            configured.toolbox.fill([*self.tools, *await configured.server_tools()], self.skills)
             run.tools = configured.toolbox.offered  # type: ignore[assignment]
-        values = self._context.agent_state.context
+        values = self.context.agent_state.context
         given = dict(values)
         try:
-            with holding(current_context, self._context), holding(current_sandbox, self._sandbox):
+            with holding(current_context, self.context), holding(current_sandbox, self.sandbox):
                 await proceed()
         finally:  # what tools and hooks have set lasts
             changed = [key for key in values if given.get(key, given) is not values[key]]
@@ -283,4 +254,4 @@ class _Setting(Interceptor):
         self, run: Run, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
     ) -> ToolResult:
         result = await proceed(call)
-        return self._ending.after_call(run, call, result) if isinstance(result, Outcome) else result
+        return self.ending.after_call(run, call, result) if isinstance(result, Outcome) else result

@@ -2,12 +2,14 @@
 
 import os
 import re
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.files import MAX_YAML_BYTES, MAX_YAML_NODES, parse_yaml
 from nooa_nb.core.options import as_mapping, located
+from nooa_nb.core.secrets import learn_secrets
 
 _PLACEHOLDER = re.compile(r"\$\{(env\.\w+|variables(?:\.[\w-]+)+|this_file_dir)\}")
 # While YAML is parsed, noncharacters stand for the braces, which it would read as its own.
@@ -48,10 +50,11 @@ class _Filler:
         return _MARKED.sub(lambda found: str(self._value(found[1])), value)
 
     def _under(self, key: Any, value: Any) -> Any:
-        if self._open:
-            return self.fill(value)
-        with located(key):
-            return self.fill(value)
+        with nullcontext() if self._open else located(key):
+            value = self.fill(value)
+        if isinstance(value, Substituted):  # only plain text is taken for a secret later
+            learn_secrets({key: str(value)})
+        return value
 
     def _value(self, name: str) -> Any:
         source, *path = name.split(".")
