@@ -140,12 +140,23 @@ def test_mistakes_cost_no_request(cases, options, message):
     assert not agent.llm.requests
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\n\n"])
 def test_a_file_of_cases_reads_the_same_however_it_was_saved(encoding, ending):
     line = json.dumps({"kwargs": {"text": "é\u2028"}, "expected": 1}, ensure_ascii=False)
     Path("cases.jsonl").write_bytes(f"{line}{ending}{line}".encode(encoding))
     assert [case.kwargs for case in as_cases("cases.jsonl", [])] == [{"text": "é\u2028"}] * 2
+
+
+def test_a_file_of_cases_in_another_encoding_is_refused_with_the_remedy():
+    Path("cases.jsonl").write_text(json.dumps(CASES[0]), "utf-16")
+    with pytest.raises(ConfigError, match="Save it as UTF-8"):
+        as_cases("cases.jsonl", [])
+
+
+def test_an_argument_may_be_named_version():
+    Path("cases.jsonl").write_text('{"version": "2.1", "expected": 1}')
+    assert as_cases("cases.jsonl", ["version"])[0].kwargs == {"version": "2.1"}
 
 
 @given(st.integers(0, 500), st.integers(0, 500))
@@ -204,7 +215,12 @@ def test_the_command_prints_the_summary_and_names_mistakes(suite, capsys):
     assert main(["eval", str(suite), "--min-pass", "0.5"]) == 1
     clean = suite.read_text()
     for old, new, message in [
-        ("data_file", "datafile", "Did you mean 'data_file'"),
+        (
+            "data_file",
+            "datafile",
+            "test_suite[0]: There is no key 'datafile'. Did you mean 'data_file'",
+        ),
+        ("class: Sums", "klass: Sums", "agent: There is no key 'klass'. Did you mean 'class'"),
         ("method: double", "method: triple", "triple"),
         ("ExactMatchScorer", "Exact", "no scorer Exact"),
     ]:

@@ -1,5 +1,6 @@
 import asyncio
 import enum
+import functools
 import gc
 import itertools
 import json
@@ -35,7 +36,8 @@ from nooa_nb import (
     strategy,
 )
 from nooa_nb.agents.batches import job, ledger, pacing
-from nooa_nb.agents.batches.recipes import recipe_of, spell
+from nooa_nb.agents.batches.recipes import Keys
+from nooa_nb.agents.batches.spelling import spell
 from nooa_nb.core.errors import TransientModelError
 
 
@@ -408,7 +410,7 @@ def test_a_template_is_watched_also_when_it_needs_earlier_statements(monkeypatch
 def test_two_servers_on_one_machine_are_two_models():
     method = desk().ticket
     clients = [get_llm_client("default", api_base=f"http://127.0.0.1:{n}/v1") for n in (1, 2)]
-    one, other = (recipe_of(method, method.outline({"llm": llm})) for llm in clients)
+    one, other = (Keys(method, {}).recipe(method.outline({"llm": llm})) for llm in clients)
     assert one.model != other.model
 
 
@@ -456,3 +458,61 @@ def test_whole_numbers_stay_exact_beside_none_in_columns():
 
     llm = FakeLLMClient([{"value": 2**53 + 1}, {"value": None}])
     assert order.map(["a", "b"], llm=llm).to_columns().order.tolist() == [2**53 + 1, None]
+
+
+class Rules:
+    def __init__(self, most):
+        self.most, self.lock = most, threading.Lock()
+
+
+def at_most(most):
+    return lambda size: size <= most
+
+
+@strategy(PredictStrategy())
+def fits(text: str, rules: object) -> int: ...
+
+
+@pytest.mark.parametrize("make", [Rules, at_most, lambda most: functools.partial(at_most(most))])
+def test_a_checkpoint_reads_into_a_shared_argument_that_pickle_refuses(make):
+    llm = FakeLLMClient({"value": n} for n in itertools.count())
+    answers = [fits.map(["a"], rules=make(n), llm=llm, checkpoint="fits.db") for n in (1, 2, 1)]
+    assert answers == [[0], [1], [0]]
+
+
+def test_a_shared_connection_counts_only_as_itself_and_a_checkpoint_refuses_it():
+    numbers = itertools.count()
+    replies = itertools.repeat(
+        lambda body: ModelError("refused", 400) if told(body) == "b" else {"value": next(numbers)}
+    )
+    llm = FakeLLMClient(replies)
+    with closing(sqlite3.connect(":memory:")) as one, closing(sqlite3.connect(":memory:")) as other:
+        runs = [fits.map("a b".split(), rules=c, llm=llm, errors="keep") for c in (one, other, one)]
+        assert [results[0] for results in runs] == [0, 1, 0]
+        with pytest.raises(ConfigError, match="share a Connection"):
+            fits.map(["a"], rules=Rules(one), llm=llm, checkpoint="fits.db")
+    assert not Path("fits.db").exists()
+
+
+def test_a_checkpoint_notices_a_change_deep_in_a_field_that_code_reads():
+    agent = desk(py("return_result(self.rates[number])"))
+    agent.rates = list(range(5000))
+    with closing(sqlite3.connect(":memory:")) as agent.connection:
+        for rate, requests in [(7, 1), (7, 1), (8, 2)]:
+            agent.rates[4000] = rate
+            assert agent.double.map([4000], checkpoint="rates.db") == [rate]
+            assert len(agent.llm.requests) == requests
+
+
+def test_a_secret_that_json_escapes_stays_out_of_a_checkpoint(monkeypatch):
+    @strategy()
+    def look_up(text: str) -> str: ...
+
+    monkeypatch.setenv("SHOP_PASSWORD", 'café"au"lait-0000')
+    llm = FakeLLMClient([py("import os; return_result(os.environ['SHOP_PASSWORD'])")])
+    assert look_up.map(["a"], llm=llm, checkpoint="done.db") == ['café"au"lait-0000']
+    assert b"lait-0000" not in Path("done.db").read_bytes()
+
+
+def test_half_a_surrogate_pair_in_a_reply_does_not_end_a_job():
+    assert len(desk("cut \ud83d").greet.map([("a", "Dr")], checkpoint="done.db")) == 1

@@ -19,6 +19,9 @@ class ResultSeries(pd.Series):  # type: ignore[misc]
     def __reduce_ex__(self, protocol: Any) -> Any:
         return pd.Series, (pd.Series(self),)
 
+    def _without_batch(self) -> Any:
+        return pd.Series(self)
+
     def to_columns(self) -> Any:
         """A frame with a column for each field, and the same index."""
         return frame_of(self.batch, self).set_axis(self.index)
@@ -28,8 +31,8 @@ def frame_of(batch: Batch, results: Any) -> Any:
     return pd.DataFrame({name: _column(values) for name, values in batch.columns(results).items()})
 
 
-def series_of(batch: Batch, name: str) -> Any:
-    plain = _column(batch.values).set_axis(batch.rows.index).rename(name)
+def series_of(batch: Batch) -> Any:
+    plain = _column(batch.values).set_axis(batch.rows.index).rename(batch.name)
     if batch.rows.layout:
         return _partitioned(plain, batch, *batch.rows.layout)
     series = ResultSeries(plain)

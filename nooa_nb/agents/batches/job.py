@@ -9,17 +9,15 @@ from typing import Any
 
 from nooa_nb.agents.batches.ledger import Ledger
 from nooa_nb.agents.batches.outcomes import Outcome
-from nooa_nb.agents.batches.pacing import Pacer, Window
+from nooa_nb.agents.batches.pacing import Pacer
 from nooa_nb.agents.batches.progress import Progress
-from nooa_nb.agents.batches.recipes import digest
+from nooa_nb.agents.batches.spelling import digest
 from nooa_nb.agents.decisions.questions import NoProbabilitiesError
-from nooa_nb.core.errors import AuthenticationError, ModelError, TransientModelError
+from nooa_nb.core.errors import AuthenticationError, FatalError, ModelError, TransientModelError
 from nooa_nb.core.stop import Stoppable
-from nooa_nb.middleware.costs import BudgetExceededError
-from nooa_nb.middleware.replay import ReplayMissError
 from nooa_nb.models.direct import connections_on_this_loop
 
-_ENDS_THE_JOB = (AuthenticationError, BudgetExceededError, ReplayMissError, NoProbabilitiesError)
+_ENDS_THE_JOB = (AuthenticationError, FatalError, NoProbabilitiesError)
 _UNREACHABLE = (None, 429, 502, 503)
 _MOST_IN_A_ROW = 20
 _QUOTA_PAUSES = (10, 20, 40)  # together over a minute, which most quotas count in
@@ -37,7 +35,6 @@ class Job:
     key: Callable[[dict[str, Any]], bytes]
     deliver: Callable[[int, Outcome], None]
     ledger: Ledger
-    window: Window
     pacer: Pacer
     progress: Progress
     repeatable: bool
@@ -51,37 +48,38 @@ class Job:
 
     async def run(self) -> None:
         async with connections_on_this_loop() if self.repeatable else nullcontext():
-            await self._run()
-
-    async def _run(self) -> None:
-        numbered = enumerate(self.rows)
-        with Stoppable(), self.pacer.installed():
-            self.progress.draw()
-            workers = min(self.window.widest, self.progress.total)
-            tasks = [asyncio.ensure_future(self._work(numbered)) for _ in range(workers)]
-            pending = set(tasks)
-            try:
-                while pending:
-                    ended, pending = await asyncio.wait(pending, timeout=_REDRAW_SECONDS)
-                    for task in ended:
-                        task.result()
-                    self.progress.draw(self._note())
-            finally:
-                for task in pending:
-                    task.cancel()
-                is_whole = self.progress.done == self.progress.total and not self._fatal
-                self.progress.draw("" if is_whole else _STOPPED, ended=True)
-                await asyncio.gather(*tasks, return_exceptions=True)
+            with Stoppable(), self.pacer.installed():
+                await self._supervise()
         if self._fatal:
             raise self._fatal
 
+    async def _supervise(self) -> None:
+        numbered = enumerate(self.rows)
+        self.progress.draw()
+        workers = min(self.pacer.window.widest, self.progress.total)
+        tasks = [asyncio.ensure_future(self._work(numbered)) for _ in range(workers)]
+        pending = set(tasks)
+        try:
+            while pending:
+                ended, pending = await asyncio.wait(pending, timeout=_REDRAW_SECONDS)
+                for task in ended:
+                    task.result()
+                self.progress.draw(self._note())
+        finally:
+            for task in pending:
+                task.cancel()
+            is_whole = self.progress.done == self.progress.total and not self._fatal
+            self.progress.draw("" if is_whole else _STOPPED, ended=True)
+            await asyncio.gather(*tasks, return_exceptions=True)
+
     def _note(self) -> str:
-        narrowed = int(self.window.width) < self.window.widest
-        slowed = f"slowed to {int(self.window.width)} at a time" if narrowed else ""
+        width, widest = int(self.pacer.window.width), self.pacer.window.widest
+        slowed = f"slowed to {width} at a time" if width < widest else ""
         return " · ".join(filter(None, [slowed, self.pacer.last_wait]))
 
     async def _work(self, numbered: Iterable[tuple[int, dict[str, Any]]]) -> None:
-        turn_ends = time.monotonic() + _LONGEST_TURN / self.window.widest
+        turn = _LONGEST_TURN / self.pacer.window.widest
+        turn_ends = time.monotonic() + turn
         try:
             for position, row in numbered:
                 if self._fatal:
@@ -89,7 +87,7 @@ class Job:
                 await self._do(position, row)
                 if time.monotonic() > turn_ends:  # rows that never wait must not shut Stop out
                     await asyncio.sleep(0)
-                    turn_ends = time.monotonic() + _LONGEST_TURN / self.window.widest
+                    turn_ends = time.monotonic() + turn
         except Exception as error:  # the checkpoint failed, say: let the rows under way finish
             self._end(error)
 

@@ -5,13 +5,13 @@ import os
 import sqlite3
 import weakref
 from collections.abc import Iterable
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any
 
 from nooa_nb.agents.batches.outcomes import Outcome, Reader
 from nooa_nb.agents.batches.recipes import Recipe
 from nooa_nb.core.database import Database, Format
-from nooa_nb.core.errors import ValidationError
+from nooa_nb.core.errors import ConfigError, ValidationError
 from nooa_nb.core.events import Usage
 
 MOST_UNFINISHED = 64
@@ -40,7 +40,7 @@ class _Done:
             f"CREATE TABLE rows ({_COLUMNS}, used_by, made_by, PRIMARY KEY (key)) WITHOUT ROWID"
         )
         self.live: dict[bytes, Outcome] = {}  # results that have no form as text
-        self.batches = 0
+        self.recipes: list[Recipe] = []  # kept, so that no new object gets a live one's address
         self.is_in_a_file = False  # all that has a form as text
 
 
@@ -51,14 +51,20 @@ class Ledger:
     def __init__(
         self, recipe: Recipe, reader: Reader, checkpoint: str | os.PathLike[str] | None
     ) -> None:
+        if checkpoint is not None and recipe.live:
+            raise ConfigError(
+                f"The rows of {recipe.method} share a {type(recipe.live[0]).__name__}, and a "
+                "checkpoint cannot tell whether a later one is the same. Nothing was asked. Pass "
+                "what it was made from, such as a path, or keep it in a field of the agent."
+            )
         self._recipe, self._reader = recipe.id, reader
         self._file = None if checkpoint is None else Database(checkpoint, CHECKPOINT)
         earlier = _unfinished.pop(self._recipe, None)  # put back last, as the newest
         self._done = _unfinished[self._recipe] = earlier or _Done()
         while len(_unfinished) > MOST_UNFINISHED:
             del _unfinished[next(iter(_unfinished))]
-        self._done.batches += 1
-        self._batch, self._rows = self._done.batches, self._done.rows
+        self._done.recipes.append(recipe)
+        self._batch, self._rows = len(self._done.recipes), self._done.rows
         self._unsaved: list[tuple[Any, ...]] = []
         self.kept_only_here = 0  # results that the checkpoint cannot hold
         self.changed: list[str] = []  # since the checkpoint was written
@@ -90,16 +96,8 @@ class Ledger:
 
     async def put(self, key: bytes, outcome: Outcome) -> None:
         """When this returns, the row is in the checkpoint."""
-        usage = outcome.usage
-        row = (
-            key,
-            outcome.text,
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cost,
-            outcome.seconds,
-            outcome.trace,
-        )
+        spent = outcome.usage.input_tokens, outcome.usage.output_tokens, outcome.usage.cost
+        row = key, outcome.text, *spent, outcome.seconds, outcome.trace
         self._rows.execute(_REMEMBER, (*row, self._batch, self._batch))
         _unfinished.setdefault(self._recipe, self._done)  # a batch beside this one may have ended
         if outcome.text is None:
@@ -139,9 +137,8 @@ class Ledger:
                 "(SELECT 1 FROM rows WHERE recipe = id) ORDER BY rowid",
                 (recipe.method,),
             ).fetchall()
-            stored.execute(
-                "REPLACE INTO recipes VALUES (?, ?, ?, ?, ?)", (self._recipe, *astuple(recipe))
-            )
+            parts = recipe.id, recipe.method, recipe.model, recipe.prompt, recipe.type
+            stored.execute("REPLACE INTO recipes VALUES (?, ?, ?, ?, ?)", parts)
             if self._done.is_in_a_file:  # so another file, or a deleted one, starts anew
                 self._rows.execute("DELETE FROM rows WHERE result IS NOT NULL")
             ours = f"SELECT ?, {_COLUMNS} FROM rows WHERE result IS NOT NULL"

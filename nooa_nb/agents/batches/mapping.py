@@ -15,8 +15,8 @@ from nooa_nb.agents.batches.ledger import Ledger
 from nooa_nb.agents.batches.outcomes import Outcome, Reader, call_once
 from nooa_nb.agents.batches.pacing import NOT_ASKED, Limits, Pacer, Window
 from nooa_nb.agents.batches.progress import Progress
-from nooa_nb.agents.batches.recipes import Keys, recipe_of
-from nooa_nb.agents.batches.results import PENDING, Batch, MapError, explain, new_batch
+from nooa_nb.agents.batches.recipes import Keys
+from nooa_nb.agents.batches.results import PENDING, Batch, MapError, explain
 from nooa_nb.agents.batches.rows import Rows
 from nooa_nb.agents.calls import fields_of, steady_fields
 from nooa_nb.agents.methods import CONCURRENCY, Generated
@@ -64,6 +64,10 @@ class Options:
         given = self.requests_per_minute, self.tokens_per_minute
         return Limits(*given) if any(given) else None
 
+    def pacer(self) -> Pacer:
+        limits = self.limits()
+        return Pacer(self.concurrency, limits.reserve if limits else None)
+
     def bar(self, title: str, total: int) -> Progress:
         is_nested = gate.get() is not None or current_run.get() is not None
         return Progress(title, total, self.progress and not is_nested)
@@ -94,18 +98,17 @@ def require_bound(method: Any) -> None:
 async def _map(
     method: Generated, rows: Rows, shared: dict[str, Any], outline: Run, options: Options
 ) -> Any:
-    reader = Reader(outline.conclude, method.result)
-    ledger = Ledger(recipe_of(method, outline), reader, options.checkpoint)
+    reader, keys = Reader(outline.conclude, method.result), Keys(method, shared)
+    ledger = Ledger(keys.recipe(outline), reader, options.checkpoint)
     if ledger.changed:
         notify(
             f"The {' and the '.join(ledger.changed)} of {outline.name} changed since {options.checkpoint} "
             "was written, so its rows are asked anew. The earlier results stay in the file."
         )
-    batch = new_batch(outline.name, method.result, rows, shared, reader)
-    progress, window = options.bar(outline.name, len(rows)), Window(options.concurrency)
-    limits, keys = options.limits(), Keys(method, shared)
+    batch = Batch(outline.name, reader, rows, shared)
+    progress, pacer = options.bar(outline.name, len(rows)), options.pacer()
     with (
-        _caller(method, shared, outline, options, window, reader) as call,
+        _caller(method, shared, outline, options, pacer.window, reader) as call,
         nullcontext() if outline.tools or method.has_prefill else _lean(method.agent),
     ):
         job = Job(
@@ -114,8 +117,7 @@ async def _map(
             key=keys,
             deliver=batch.take,
             ledger=ledger,
-            window=window,
-            pacer=Pacer(window, limits.reserve if limits else None),
+            pacer=pacer,
             progress=progress,
             repeatable=not outline.tools,
             share_equal=not outline.tools,

@@ -147,7 +147,7 @@ def _on_worker(packed: bytes, row: _Row, limited_job: str | None) -> _Report:
             throttles.append(error.retry_after)
 
     async def call() -> Outcome:
-        with Pacer(Window(CONCURRENCY), reserve if limited_job else None).installed():
+        with Pacer(CONCURRENCY, reserve if limited_job else None).installed():
             on_retry.set(note_retry)
             return await call_once(method, shared | row.arguments, model)
 

@@ -1,5 +1,6 @@
 """One row's call, and all that it came to."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,9 +13,8 @@ from nooa_nb.core.events import Reply, Usage
 from nooa_nb.core.protocols import Model
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
-from nooa_nb.core.secrets import MASK, mask
+from nooa_nb.core.secrets import MASK, mask_data
 
-NOTHING_SPENT = Usage()
 _REPLY, _VALUE = "reply:", "value:"
 
 
@@ -25,7 +25,7 @@ class Outcome:
     value: Any = None
     error: Exception | None = None
     text: str | None = None
-    usage: Usage = NOTHING_SPENT
+    usage: Usage = Usage()
     seconds: float = 0.0
     trace: str = ""
     reused: bool = False
@@ -53,27 +53,25 @@ def _as_text(value: Any, run: Run | None, result: ResultType) -> str | None:
     """The reply where that says it all: reading it again runs the type's validators just once."""
     if run and not run.tools:
         reply = next((event for event in reversed(run.events) if isinstance(event, Reply)), None)
-        if reply and MASK not in reply.text and _is_utf8(reply.text):
+        if reply and MASK not in reply.text:
             return _REPLY + reply.text
-    text = result.to_json(value)
-    return _VALUE + text if text is not None and mask(text) == text else None
-
-
-def _is_utf8(text: str) -> bool:
-    return text.isascii() or not any("\ud800" <= character <= "\udfff" for character in text)
+    if (text := result.to_json(value)) is None:
+        return None
+    data = json.loads(text)  # escapes would hide a secret that has quotes or accents
+    return _VALUE + text if mask_data(data) == data else None
 
 
 class Reader:
     """Turns an outcome's text into a new object of the result's type."""
 
     def __init__(self, conclude: Callable[[str], Any], result: ResultType) -> None:
-        self._conclude, self._result = conclude, result
+        self._conclude, self.result = conclude, result
         self.questions = conclude if isinstance(conclude, Questions) else None
 
     def value(self, text: str) -> Any:
         if text.startswith(_REPLY):
             return self._conclude(text.removeprefix(_REPLY))
-        return self._result.from_json(text.removeprefix(_VALUE))
+        return self.result.from_json(text.removeprefix(_VALUE))
 
     def sureness(self, text: str | None) -> float | None:
         if not (self.questions and text and text.startswith(_REPLY)):
@@ -87,4 +85,4 @@ class Reader:
     @property
     def expected(self) -> ResultType:
         """The type of a right answer."""
-        return ResultType(self.questions.plain_annotation) if self.questions else self._result
+        return ResultType(self.questions.plain_annotation) if self.questions else self.result

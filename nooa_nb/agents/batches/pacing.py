@@ -93,8 +93,8 @@ class Limits:
 class Pacer:
     """Wraps each try of each request of a batch, those of nested calls too."""
 
-    def __init__(self, window: Window, reserve: Reserve | None) -> None:
-        self._window, self._reserve, self._outer = window, reserve, gate.get()
+    def __init__(self, concurrency: int, reserve: Reserve | None) -> None:
+        self.window, self._reserve, self._outer = Window(concurrency), reserve, gate.get()
         self._unforeseen = 0  # tokens of the last request beyond its estimate: the reply, mostly
         self.last_wait = ""
         self._naps: set[asyncio.Future[None]] = set()
@@ -107,16 +107,16 @@ class Pacer:
             nap.get_loop().call_soon_threadsafe(nap.cancel)
 
     @contextmanager
-    def installed(self) -> Iterator["Pacer"]:
+    def installed(self) -> Iterator[None]:
         gate_token, retry_token = gate.set(self), on_retry.set(self._note_wait)
         try:
-            yield self
+            yield
         finally:
             on_retry.reset(retry_token)
             gate.reset(gate_token)
 
     def __call__(self, request: Request, send: Send) -> Awaitable[Reply]:
-        return self._window.through(lambda: self._within_limits(request, send))
+        return self.window.through(lambda: self._within_limits(request, send))
 
     async def _within_limits(self, request: Request, send: Send) -> Reply:
         if self._reserve:

@@ -64,10 +64,8 @@ class Progress:
         bar = f'<progress value="{self.done}" max="{self.total or 1}"></progress>'
         # The classes keep MathJax away from the dollar signs.
         page = f'<div class="tex2jax_ignore mathjax_ignore">{bar} {html.escape(text)}</div>'
-        is_update, self._display_id = (
-            bool(self._display_id),
-            self._display_id or os.urandom(8).hex(),
-        )
+        is_update = bool(self._display_id)
+        self._display_id = self._display_id or os.urandom(8).hex()
         token = addressing_user.set(True)
         try:
             bundle = {"text/html": page, "text/plain": text}

@@ -4,14 +4,13 @@ import dataclasses
 import math
 from array import array
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from nooa_nb.agents.batches.outcomes import Outcome, Reader
 from nooa_nb.agents.batches.rows import Rows
 from nooa_nb.core.errors import NooaError
 from nooa_nb.core.events import Usage
-from nooa_nb.core.results import ResultType
 from nooa_nb.core.text import shorten
 from nooa_nb.execution.values import is_record
 
@@ -47,19 +46,16 @@ def explain(error: Exception, limit: int = 400) -> str:
     return shorten(f"{type(error).__name__}: {error}", limit)
 
 
-@dataclass(repr=False, eq=False)
 class Batch:
     """The inputs and results of one `map`. `sureness` is NaN where the model gave no probabilities."""
 
-    title: str
-    result: ResultType
-    reader: Reader
-    rows: Rows
-    shared: dict[str, Any]
-    values: list[Any]
-    sureness: "array[float]"
-    failures: list[Failure] = field(default_factory=list)
-    usage: Usage = Usage()
+    def __init__(self, title: str, reader: Reader, rows: Rows, shared: dict[str, Any]) -> None:
+        self.title, self.reader, self.rows, self.shared = title, reader, rows, shared
+        self.name = title.rpartition(".")[2]
+        self.values: list[Any] = [PENDING] * len(rows)
+        self.sureness = array("d", [math.nan]) * (len(rows) if reader.questions else 0)
+        self.failures: list[Failure] = []
+        self.usage = Usage()
 
     def take(self, position: int, outcome: Outcome) -> None:
         if outcome.error is None:
@@ -73,23 +69,22 @@ class Batch:
         self.failures.append(self.values[position])
 
     def shaped(self) -> Any:
-        name = self.title.rpartition(".")[2]
         if self.rows.library == "polars":
             from nooa_nb.agents.batches.as_polars import series_of
         elif self.rows.library:
             from nooa_nb.agents.batches.as_pandas import series_of
         else:
             return Results(self)
-        return series_of(self, name)
+        return series_of(self)
 
     def columns(self, values: Iterable[Any]) -> dict[str, list[Any]]:
         """A column for each field of the results. A failed row has its Failure in every column."""
-        name, values = self.title.rpartition(".")[2], list(values)
+        name, values = self.name, list(values)
         records = [
             None if isinstance(value, Failure) else fields_in(value, name) for value in values
         ]
         names = dict.fromkeys(key for record in records for key in record or ())
-        declared = (self.result.json_schema or {}).get("properties") or [name]
+        declared = (self.reader.result.json_schema or {}).get("properties") or [name]
         return {
             key: [
                 value if record is None else record.get(key)
@@ -97,13 +92,6 @@ class Batch:
             ]
             for key in names or declared
         }
-
-
-def new_batch(
-    title: str, result: ResultType, rows: Rows, shared: dict[str, Any], reader: Reader
-) -> Batch:
-    sureness = array("d", [math.nan]) * (len(rows) if reader.questions else 0)
-    return Batch(title, result, reader, rows, shared, [PENDING] * len(rows), sureness)
 
 
 def fields_in(value: Any, name: str) -> dict[str, Any]:
@@ -141,6 +129,9 @@ class Results(list[Any]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
+
+    def _without_batch(self) -> list[Any]:
+        return list(self)
 
     def to_columns(self) -> Any:
         """A pandas frame with a column for each field."""

@@ -15,6 +15,8 @@ from nooa_nb.execution.values import library_of
 _BLOCK = 4096
 _ADMITS_NONE = re.compile(r"(?:^|\| )(?:None|Any|object)\b(?![^\[]*\])|^(?:typing\.)?Optional\[")
 _SCALAR = re.compile(r"(?:(?:str|int|float|bool|bytes|None|Literal\[.*\])(?: \| )?)+")
+_OPTIONS = ("concurrency", "checkpoint", "errors", "requests_per_minute", "tokens_per_minute")
+_UNORDERED_OR_TEXT = (str, bytes, Mapping, set, frozenset)
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -31,15 +33,11 @@ class Rows:
         self.index: Any = None
         self.layout: Any = None
         every = signature.parameters
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in every.values())
-        self._known = (
-            None if takes_any else {n for n, p in every.items() if p.kind not in _VARIADIC}
-        )
+        _refuse_unknown(shared, name, signature)
         self._free = [n for n, p in every.items() if p.kind not in _VARIADIC and n not in shared]
         self._required = [n for n in self._free if every[n].default is inspect.Parameter.empty]
         self._optional = {n for n, p in every.items() if admits_none(p)}
         self._scalars = {n for n, p in every.items() if _SCALAR.fullmatch(type_name(p.annotation))}
-        self._refuse_unknown(shared)
         if not self._free:
             raise ConfigError(f"{name} has no parameter left for the rows. Pass fewer keywords.")
         kinds = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(given).__mro__}
@@ -119,9 +117,7 @@ class Rows:
         return names
 
     def _take_items(self, given: Any) -> None:
-        if isinstance(given, str | bytes | Mapping | set | frozenset) or not isinstance(
-            given, Iterable
-        ):
+        if isinstance(given, _UNORDERED_OR_TEXT) or not isinstance(given, Iterable):
             raise ConfigError(
                 f"map takes rows in an order: a list, a Series or a frame. It got a {type(given).__name__}."
             )
@@ -164,18 +160,14 @@ class Rows:
             raise ConfigError(f"{self._name} needs `{absent[0]}`, and a row has only {list(item)}.")
         return {name: or_none(item[name]) for name in self._free if name in item}
 
-    def _refuse_unknown(self, names: Iterable[str]) -> None:
-        for name in names:
-            if self._known is not None and name not in self._known:
-                options = [
-                    "concurrency",
-                    "checkpoint",
-                    "errors",
-                    "requests_per_minute",
-                    "tokens_per_minute",
-                ]
-                near = get_close_matches(name, [*self._known, *options], n=1, cutoff=0)[0]
-                raise ConfigError(f"{self._name} takes no `{name}`. Did you mean `{near}`?")
+
+def _refuse_unknown(keywords: Iterable[str], method: str, signature: inspect.Signature) -> None:
+    if any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
+        return
+    for name in keywords:
+        if name not in signature.parameters:
+            near = get_close_matches(name, [*signature.parameters, *_OPTIONS], n=1, cutoff=0)[0]
+            raise ConfigError(f"{method} takes no `{name}`. Did you mean `{near}`?")
 
 
 def admits_none(parameter: inspect.Parameter) -> bool:

@@ -14,7 +14,7 @@ from nooa_nb.agents.batches.results import own_fields
 from nooa_nb.agents.batches.rows import or_none
 from nooa_nb.agents.decisions.marks import EVIDENCE
 from nooa_nb.core.errors import ConfigError
-from nooa_nb.execution.tables import table_kind
+from nooa_nb.execution.tables import is_frame
 from nooa_nb.execution.values import is_record
 
 VERSION = 1
@@ -35,14 +35,17 @@ def as_cases(given: Any, parameters: Iterable[str]) -> list[Case]:
     if isinstance(given, str | os.PathLike):
         rows = [(f"{given}, line {number}", row) for number, row in read_lines(Path(given))]
     else:
-        if "DataFrame" in (table_kind(given) or ""):
-            given = given.to_dicts() if hasattr(given, "to_dicts") else given.to_dict("records")
+        given = _records(given) if is_frame(given) else given
         if isinstance(given, Mapping) or not isinstance(given, Iterable):
             raise ConfigError(f"Give cases as a JSONL file, a frame, or a list such as [{_FORM}].")
         rows = [(f"case {number}", row) for number, row in enumerate(given)]
     if not rows:
         raise ConfigError("There are no cases, so there is nothing to score.")
     return [_case(row, set(parameters), where) for where, row in rows]
+
+
+def _records(frame: Any) -> Any:
+    return frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_dict("records")
 
 
 def _case(row: Any, parameters: set[str], where: str) -> Case:
@@ -60,14 +63,13 @@ def read_lines(path: Path) -> Iterator[tuple[int, Any]]:
     try:
         if path.expanduser().stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
-        raw = path.expanduser().read_bytes()
-        text = raw.decode(json.detect_encoding(raw))
+        text = path.expanduser().read_text("utf-8-sig")
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.") from None
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        if not (line := line.strip("\ufeff").strip()):
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
             continue
         try:
             row = json.loads(line, object_pairs_hook=_without_repeats, strict=False)
@@ -76,7 +78,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, Any]]:
             raise ConfigError(
                 f"{path}, line {number}: {problem}. Write one JSON object a line, as {_FORM}."
             ) from None
-        if isinstance(row, dict) and row.get("version", VERSION) != VERSION:
+        if isinstance(row, dict) and "kwargs" in row and row.get("version", VERSION) != VERSION:
             raise ConfigError(
                 f"{path} has format version {row['version']}. Upgrade nooa_nb to read it."
             )
@@ -102,8 +104,8 @@ def as_data(value: Any) -> Any:
         return [as_data(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(as_data, value), key=repr)
-    if "DataFrame" in (table_kind(value) or ""):
-        return as_data(value.to_dicts() if hasattr(value, "to_dicts") else value.to_dict("records"))
+    if is_frame(value):
+        return as_data(_records(value))
     if (value := or_none(value)) is None or isinstance(value, Iterator):
         return value
     for method in ("tolist", "to_list"):

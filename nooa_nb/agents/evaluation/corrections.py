@@ -30,7 +30,7 @@ class Corrections:
         self.batch, self._type = batch, batch.reader.expected
         self.path = Path(path or f"{batch.title}.cases.jsonl").expanduser().absolute()
         self._schema = self._type.json_schema or {}
-        self._saved = self._read()
+        self._saved = _by_key(self._lines())
         self.order = sorted(range(len(batch.values)), key=self._rank)
 
     def __len__(self) -> int:
@@ -63,9 +63,8 @@ class Corrections:
             name: _parsed(name, schema, typed[name]) for name, schema in self._forms().items()
         }
         whole = values.get("", values)
-        expected = self._type.from_json(
-            json.dumps(whole if "" not in values else self._boxed(whole))
-        )
+        is_object = "" not in values or self._schema.get("type") == "object"
+        expected = self._type.from_json(json.dumps(whole if is_object else {"value": whole}))
         case = {"version": VERSION, "kwargs": self._kwargs(position), "expected": as_data(expected)}
         try:
             json.dumps(case)
@@ -75,9 +74,6 @@ class Corrections:
 
     def withdraw(self, position: int) -> None:
         self._change(_key(self._kwargs(position)), None)
-
-    def _boxed(self, value: Any) -> Any:
-        return value if self._schema.get("type") == "object" else {"value": value}
 
     def _change(self, key: str, case: Json | None) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,10 +88,7 @@ class Corrections:
                 lines[place] |= case
             text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
             replace_file(self.path, text.encode(errors="backslashreplace"))
-        self._saved = {_key(line["kwargs"]): line for line in lines}
-
-    def _read(self) -> dict[str, Json]:
-        return {_key(line["kwargs"]): line for line in self._lines()}
+        self._saved = _by_key(lines)
 
     def _lines(self) -> list[Any]:
         lines = [line for _, line in read_lines(self.path)] if self.path.exists() else []
@@ -120,12 +113,8 @@ class Corrections:
     def _sureness(self, position: int) -> float | None:
         """The decision's probability, or else what the result says in a field named `confidence`."""
         value = self.batch.values[position]
-        if self.batch.sureness:
-            found: Any = self.batch.sureness[position]
-        else:
-            found = (
-                None if isinstance(value, Failure) else (own_fields(value) or {}).get("confidence")
-            )
+        own = None if isinstance(value, Failure) else (own_fields(value) or {}).get("confidence")
+        found = self.batch.sureness[position] if self.batch.sureness else own
         return found if isinstance(found, int | float) and math.isfinite(found) else None
 
     def _rank(self, position: int) -> float:
@@ -136,6 +125,10 @@ class Corrections:
 
 def _key(kwargs: Any) -> str:
     return json.dumps(kwargs, sort_keys=True, default=describe)
+
+
+def _by_key(lines: list[Json]) -> dict[str, Json]:
+    return {_key(line["kwargs"]): line for line in lines}
 
 
 def _shown(data: Any) -> str:

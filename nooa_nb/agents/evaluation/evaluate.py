@@ -6,13 +6,15 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 from nooa_nb.agents.batches.job import Job
 from nooa_nb.agents.batches.ledger import Ledger
 from nooa_nb.agents.batches.mapping import Options, require_bound
 from nooa_nb.agents.batches.outcomes import Outcome
-from nooa_nb.agents.batches.pacing import Limits, Pacer, Window
+from nooa_nb.agents.batches.pacing import Pacer
+from nooa_nb.agents.batches.progress import Progress
 from nooa_nb.agents.batches.recipes import Recipe
 from nooa_nb.agents.batches.results import explain
 from nooa_nb.agents.batches.rows import admits_none
@@ -117,26 +119,18 @@ async def run_tests(
 ) -> Report:
     if type(runs) is not int or runs < 1:
         raise ConfigError(f"runs is {runs!r}. Give a whole number, 1 or more.")
-    report, ledgers, limits = Report(), [], options.limits()
+    report, ledgers, pacer = Report(), [], options.pacer()
+    spans = report.spans if keep_spans else None
     for plan in plans:
         trials = []
-        for label, subject in plan.subjects.items():
-            for run in range(1, runs + 1):
-                title = f"{plan.name} on {label}" + (f", run {run}" if runs > 1 else "")
-                ledgers.append(_ledger(subject, f"evaluation {plan.name} {label} {run}", options))
-                outcomes = await _run_cases(
-                    plan,
-                    subject,
-                    title,
-                    ledgers[-1],
-                    options,
-                    limits,
-                    report.spans if keep_spans else None,
-                )
-                place = {"test": plan.name, "model": label, "run": run}
-                trials += [
-                    (place | {"case": n}, plan.cases[n], outcomes[n]) for n in sorted(outcomes)
-                ]
+        for (label, subject), run in product(plan.subjects.items(), range(1, runs + 1)):
+            title = f"{plan.name} on {label}" + (f", run {run}" if runs > 1 else "")
+            ledger = _ledger(subject, f"evaluation {plan.name} {label} {run}", options)
+            ledgers.append(ledger)
+            bar = options.bar(title, len(plan.cases))
+            outcomes = await _run_cases(plan.cases, subject, ledger, pacer, bar, spans)
+            place = {"test": plan.name, "model": label, "run": run}
+            trials += [(place | {"case": n}, plan.cases[n], outcomes[n]) for n in sorted(outcomes)]
         await _score(report, plan.scorers, trials, options)
     if not any(row["error"] for row in report.rows):
         for ledger in ledgers:
@@ -155,12 +149,11 @@ def _ledger(subject: Subject, salt: str, options: Options) -> Ledger:
 
 
 async def _run_cases(
-    plan: Plan,
+    cases: list[Case],
     subject: Subject,
-    title: str,
     ledger: Ledger,
-    options: Options,
-    limits: Limits | None,
+    pacer: Pacer,
+    progress: Progress,
     spans: list[Json] | None,
 ) -> dict[int, Outcome]:
     outcomes: dict[int, Outcome] = {}
@@ -168,20 +161,17 @@ async def _run_cases(
     def deliver(position: int, outcome: Outcome) -> None:
         outcomes[position] = outcome
         if spans is not None:  # at once, as memory keeps only the newest
-            spans.extend(
-                spans_of(outcome.trace, 0 if outcome.reused else time.time() - outcome.seconds - 5)
-            )
+            since = 0 if outcome.reused else time.time() - outcome.seconds - 5
+            spans.extend(spans_of(outcome.trace, since))
 
-    window = Window(options.concurrency)
     await Job(
-        rows=[case.kwargs for case in plan.cases],
+        rows=[case.kwargs for case in cases],
         call=subject.call,
         key=subject.key,
         deliver=deliver,
         ledger=ledger,
-        window=window,
-        pacer=Pacer(window, limits.reserve if limits else None),
-        progress=options.bar(title, len(plan.cases)),
+        pacer=pacer,
+        progress=progress,
         repeatable=subject.repeatable,
         share_equal=False,
     ).run()

@@ -3,15 +3,13 @@
 import os
 import tempfile
 import time
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self
 
-import pydantic
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from nooa_nb.agents.agent import Agent
-from nooa_nb.agents.batches.mapping import Options
+from nooa_nb.agents.batches import mapping
 from nooa_nb.agents.batches.results import explain
 from nooa_nb.agents.evaluation.evaluate import Plan, plan_test, run_tests
 from nooa_nb.agents.evaluation.report import Report
@@ -24,6 +22,7 @@ from nooa_nb.agents.evaluation.scorers import (
 )
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.files import read_yaml
+from nooa_nb.core.options import Options, as_mapping, items_under, located
 from nooa_nb.core.protocols import Model
 from nooa_nb.models.aliases import checked_alias
 from nooa_nb.models.names import as_model, get_llm_client
@@ -33,51 +32,54 @@ VERSION = 1
 _SCORERS = {kind.__name__: kind for kind in (ExactMatchScorer, NumericScorer, LLMJudgeScorer)}
 
 
-class _Keys(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _known(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if cls.model_config["extra"] == "forbid" else ():
-            if key not in known:
-                nearest = get_close_matches(str(key), known, n=1, cutoff=0)[0]
-                raise ValueError(f"unknown key {key!r}. Did you mean {nearest!r}?")
-        return {key: value for key, value in given.items() if value is not None}
-
-
-class _AgentKeys(_Keys):
+class _AgentKeys(Options):
     module: str
     class_name: str = Field(alias="class")
 
 
-class _ScorerKeys(_Keys):
+class _ScorerKeys(Options):
     model_config = ConfigDict(extra="allow")
     class_name: str = Field(alias="class")
     name: str = ""
     weight: float = 1.0
 
 
-class _TestKeys(_Keys):
+class _TestKeys(Options):
     name: str
     description: str = ""
     agent: _AgentKeys
     method: str
     data_file: str
-    scorers: list[_ScorerKeys] = []
+    scorers: list[_ScorerKeys] = Field(default_factory=list)
+
+    @field_validator("agent", mode="before")
+    @classmethod
+    def _agent(cls, given: Any) -> _AgentKeys:
+        with located("agent"):
+            return _AgentKeys.of(given)
+
+    @field_validator("scorers", mode="before")
+    @classmethod
+    def _scorers(cls, given: Any) -> list[_ScorerKeys]:
+        return items_under("scorers", given, _ScorerKeys.of)
 
 
-class _FileKeys(_Keys):
+class _FileKeys(Options):
     version: int = VERSION
     name: str = "evaluation"
     description: str = ""
-    models: dict[str, dict[str, Any] | str] | list[str] = []
-    agent_models: list[str] = []
+    models: dict[str, dict[str, Any] | str] | list[str] = Field(default_factory=list)
+    agent_models: list[str] = Field(default_factory=list)
     output_dir: str = "eval_results"
     test_suite: list[_TestKeys] = Field(min_length=1)
+
+    @field_validator("test_suite", mode="before")
+    @classmethod
+    def _tests(cls, given: Any) -> list[_TestKeys]:
+        tests = items_under("test_suite", given, _TestKeys.of)
+        if len({test.name for test in tests}) < len(tests):
+            raise ConfigError("Two tests have one name. Give each its own.")
+        return tests
 
 
 class Evaluator:
@@ -92,19 +94,10 @@ class Evaluator:
     def from_config(cls, path: str | os.PathLike[str]) -> Self:
         file = Path(path).expanduser().absolute()
         document = read_yaml(file)
-        if not isinstance(document, dict):
-            raise ConfigError(f"{file} must hold `test_suite:`, with one entry for each test.")
-        if document.get("version", VERSION) != VERSION:
-            raise ConfigError(f"{file} has format version {document['version']}. Upgrade nooa_nb.")
-        try:
-            keys = _FileKeys.model_validate(document)
-        except pydantic.ValidationError as error:
-            problem = error.errors()[0]
-            where = ", ".join(filter(None, [str(file), ".".join(map(str, problem["loc"]))]))
-            raise ConfigError(f"{where}: {problem['msg'].removeprefix('Value error, ')}") from None
-        if len({test.name for test in keys.test_suite}) < len(keys.test_suite):
-            raise ConfigError(f"{file}: two tests have one name. Give each its own.")
-        return cls(file, keys)
+        with located(file):
+            if (version := as_mapping(document).get("version") or VERSION) != VERSION:
+                raise ConfigError(f"It has format version {version}. Upgrade nooa_nb.")
+            return cls(file, _FileKeys.of(document))
 
     async def run(
         self,
@@ -134,7 +127,7 @@ class Evaluator:
         except OSError as error:
             raise ConfigError(f"Cannot write to {self.output_dir}: {error.strerror}.") from None
         try:
-            report = await run_tests(plans, runs, Options(**options), keep_spans=True)
+            report = await run_tests(plans, runs, mapping.Options(**options), keep_spans=True)
         except BaseException:
             folder.rmdir()
             raise
@@ -150,10 +143,8 @@ class Evaluator:
             given = {
                 "api_base" if key == "endpoint" else key: value for key, value in entry.items()
             }
-            try:
+            with located(f"{self.path}, model {label!r}"):
                 settings = dict(checked_alias(given))
-            except ConfigError as error:
-                raise ConfigError(f"{self.path}, model {label!r}: {error}") from None
             self._named[label] = get_llm_client(settings.pop("model_name"), **settings)
         return self._named[label]
 

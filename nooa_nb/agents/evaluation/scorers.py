@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -35,7 +35,6 @@ class Scorer:
     _: KW_ONLY
     name: str = ""
     weight: float = 1.0
-    needs_expected: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.weight, int | float) or not 0 <= self.weight < math.inf:
@@ -44,7 +43,7 @@ class Scorer:
 
     def check(self, case: Case) -> None:
         """Raise ConfigError, before any request, for a case that this cannot score."""
-        if self.needs_expected and not case.has_expected:
+        if not case.has_expected:
             raise ConfigError(
                 f"{case.where} has no `expected`, which the scorer {self.name} needs."
             )

@@ -12,7 +12,8 @@ from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.batches.mapping import CallRow
 from nooa_nb.agents.batches.outcomes import Outcome, Reader, call_once
 from nooa_nb.agents.batches.pacing import Send
-from nooa_nb.agents.batches.recipes import Keys, Recipe, digest, recipe_of, spell
+from nooa_nb.agents.batches.recipes import Keys, Recipe
+from nooa_nb.agents.batches.spelling import digest, spell
 from nooa_nb.agents.methods import Generated
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Reply
@@ -40,13 +41,13 @@ def subject_of(method: Any, model: Model | None) -> Subject:
     if isinstance(method, Generated):
         if agent is not None and model is not None:  # so that the methods it calls use it too
             method = method.__get__(_twin(agent, model))
-        outline = method.outline({"llm": model})
+        outline, keys = method.outline({"llm": model}), Keys(method, {})
         return Subject(
             outline.name,
             outline.model.model,
             lambda row: call_once(method, row, outline.model),
-            Keys(method, {}),
-            partial(recipe_of, method, outline),
+            keys,
+            partial(keys.recipe, outline),
             Reader(outline.conclude, method.result),
             not outline.tools,
         )
