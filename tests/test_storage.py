@@ -373,3 +373,14 @@ def test_two_kernels_share_files_and_a_conversation_outlasts_a_kernel(kernel, en
     for who in ("left", "right"):
         assert [text for text in written if who in text] == [f"{who} {n}" for n in range(15)]
     assert len(storage.snapshots()) == 30
+
+
+def test_what_map_returned_and_broken_text_are_stored():
+    clerk, storage = Clerk(llm=FakeLLMClient(["Hi"] * 3)), SQLiteStorageManager("desk.db")
+    clerk.listed = clerk.reply.map(["a"])
+    clerk.column = clerk.reply.map(pd.Series(["b"], index=[7]))
+    clerk.polar = clerk.reply.map(pl.Series(["c"]))
+    clerk.cut = "half \ud83d"
+    storage.restore_snapshot(storage.save_snapshot(clerk, strict=True), later := Clerk())
+    assert (later.listed, later.column.to_dict()) == (["Hi"], {7: "Hi"})
+    assert (later.polar.to_list(), later.cut) == (["Hi"], "half \ud83d")

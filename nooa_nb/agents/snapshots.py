@@ -20,7 +20,7 @@ from nooa_nb.core.packing import Packer, SerializationError
 from nooa_nb.core.secrets import learn_environment_secrets, learn_secrets, mask, mask_data
 from nooa_nb.core.wire import Decoder, NotDataError, is_record_class
 from nooa_nb.execution.api_docs import types_in
-from nooa_nb.execution.hiding import annotations_of, own_attributes
+from nooa_nb.execution.attributes import annotations_of, own_attributes
 
 _EVENTS = {kind.__name__: kind for kind in typing.get_args(Event)}
 

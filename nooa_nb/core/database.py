@@ -84,9 +84,8 @@ class Database:
                 yield connection
                 connection.commit()
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorname", "").startswith(
-                ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-            ):
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 raise self.damaged(error) from None
             raise StorageError(
                 f"Cannot use {self.path}: {error}. Nothing in it was changed. Check that it is a "
@@ -108,9 +107,8 @@ class Database:
     def _check_format(self, connection: sqlite3.Connection) -> None:
         if connection.execute("PRAGMA application_id").fetchone()[0] != self._mark:
             raise self.damaged("it lacks that format's mark")
-        if (
-            version := connection.execute("PRAGMA user_version").fetchone()[0]
-        ) != self._kind.version:
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version != self._kind.version:
             raise StorageError(
                 f"{self.path} has format version {version}, and this nooa_nb reads version "
                 f"{self._kind.version}. It was left as it is. Upgrade nooa_nb to use it."

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from nooa_nb.core.errors import NooaError
-from nooa_nb.core.secrets import is_secret, learn_secrets, mask
+from nooa_nb.core.secrets import holds_secret, is_secret, learn_secrets
 from nooa_nb.core.wire import Encoder, NotDataError
 
 MAX_BYTES = 500_000_000
@@ -33,12 +33,12 @@ class Packer(Encoder):
     def _value(self, value: Any) -> Any:
         if type(value) is str:
             return _checked(value)
+        if hasattr(type(value), "_without_batch"):  # what `map` returns is a list or a Series
+            value = value._without_batch()
         if type(value).__module__.startswith(("numpy", "pandas")):
             _check_size(_size_of(value))  # before it is copied
-        if (
-            type(value).__module__ == "numpy"
-            and getattr(getattr(value, "dtype", 0), "kind", 0) == "U"
-        ):
+        dtype = getattr(value, "dtype", None) if type(value).__module__ == "numpy" else None
+        if getattr(dtype, "kind", "") == "U":
             _checked("\n".join(value.ravel().tolist()))  # its bytes are UTF-32
         return super()._value(value)
 
@@ -56,7 +56,7 @@ def _size_of(value: Any) -> int:
 
 def _checked(text: str) -> str:
     _check_size(len(text))
-    if mask(text) != text:
+    if holds_secret(text):
         raise NotDataError("holds a secret")
     return text
 

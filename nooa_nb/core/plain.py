@@ -46,8 +46,8 @@ def plain(value: Any, annotations: list[Any], on_dataclass: Callable[[Any], Any]
         }
     is_wanted = any(_is_instance(value, option) for option in options)
     if kind.__module__.partition(".")[0] in _DATA_LIBRARIES or _is_table(kind):
-        converted = value if is_wanted else _converted(value, options)
-        return value if converted is value else plain(converted, options, on_dataclass)
+        own = value if is_wanted else converted(value, options)
+        return value if own is value else plain(own, options, on_dataclass)
     return on_dataclass(value) if is_wanted and dataclasses.is_dataclass(kind) else value
 
 
@@ -55,7 +55,8 @@ def _is_table(kind: type) -> bool:
     return any(base.__name__ in ("Series", "DataFrame") for base in kind.__mro__)
 
 
-def _converted(value: Any, options: list[Any]) -> Any:
+def converted(value: Any, options: list[Any]) -> Any:
+    """A data library's value as Python's own, one level deep."""
     name = type(value).__name__
     if hasattr(type(value), "columns"):
         return Table(name)
@@ -65,10 +66,8 @@ def _converted(value: Any, options: list[Any]) -> Any:
         if not value.index.is_unique:
             raise RepeatedLabelsError
         return value.to_dict()
-    if type(value).__module__ == "numpy" and getattr(getattr(value, "dtype", None), "kind", "") in (
-        "m",
-        "M",
-    ):
+    dtype = getattr(value, "dtype", None) if type(value).__module__ == "numpy" else None
+    if getattr(dtype, "kind", "") in ("m", "M"):
         return value.astype(f"{value.dtype.kind}8[us]").tolist()  # nanoseconds would give an int
     for method in ("tolist", "to_list"):
         if hasattr(value, method) and type(listed := getattr(value, method)()) is not type(value):
@@ -82,9 +81,8 @@ def _options(annotation: Any) -> list[Any]:
         return _options(arguments[0])
     if origin in (typing.Union, types.UnionType):
         return [option for argument in arguments for option in _options(argument)]
-    if inner := getattr(annotation, "__supertype__", None) or getattr(
-        annotation, "__value__", None
-    ):
+    inner = getattr(annotation, "__supertype__", None) or getattr(annotation, "__value__", None)
+    if inner:
         return _options(inner)  # a NewType or a `type` alias
     is_open = annotation is object or isinstance(annotation, typing.TypeVar)
     return [Any if is_open else annotation]
