@@ -271,3 +271,14 @@ def test_cells_share_one_other_kernel(kernel, endpoint):
     kernel.run("prices = [1, 2]; del other")
     kernel.run("%%agent --kernel python3 -> seen: list\nList prices.")
     assert kernel.value("seen") == [1, 2, False]
+
+    endpoint.script(py("best = [max(prices)]"), "I stored it in best.")
+    kernel.run("%%agent --kernel python3 -> best\nFind the highest of prices.")
+    assert kernel.value("best") == [2]
+    endpoint.script(py("print(best)"), "It is 2.")
+    kernel.run("%%agent --kernel python3 -> best\nSay it in words.")
+    assert kernel.value("best") == "It is 2."
+    endpoint.script(py("best = lambda: 2"), "Stored.", py("best = '3'"), "Stored.")
+    kernel.run("%%agent --kernel python3 -> best: int\nAdd one.")
+    assert "holds a function" in str(endpoint.requests[-1])
+    assert kernel.value("best") == 3

@@ -6,11 +6,12 @@ from typing import Any
 from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.calls import fields_of, methods_of, system_prompt
 from nooa_nb.agents.strategies import conclude_in_words, paragraphs, result_request
-from nooa_nb.core.errors import ConfigError
+from nooa_nb.core.errors import ConfigError, ValidationError
 from nooa_nb.core.events import Task
 from nooa_nb.core.protocols import Model
 from nooa_nb.core.results import ResultType, result_type
 from nooa_nb.core.run import Run
+from nooa_nb.execution.doubted_results import states_figure_from_nowhere
 from nooa_nb.execution.find_media import media_named
 from nooa_nb.execution.python_tool import PythonTool
 from nooa_nb.execution.scopes import CellScope
@@ -50,7 +51,7 @@ def cell_run(agent: Agent, cell: Cell, namespace: dict[str, Any]) -> Run:
     if cell.kernel:
         from nooa_nb.agents.isolated import isolate_cell
 
-        isolate_cell(run, agent, cell.kernel, cell.text, namespace, result)
+        isolate_cell(run, agent, cell.kernel, cell.text, namespace, result, cell.variable)
     return run
 
 
@@ -58,17 +59,20 @@ def _code_run(
     agent: Agent, cell: Cell, namespace: dict[str, Any], model: Model, result: ResultType
 ) -> Run:
     fields, methods = fields_of(agent), methods_of(agent)
-    tool = PythonTool(CellScope(namespace, {"self": agent} if fields or methods else {}), result)
+    scope = CellScope(namespace, {"self": agent} if fields or methods else {})
+    tool = PythonTool(scope, result, doubts_results=True)
     variables = describe_variables(namespace, cell.text)
     before = namespace.get(cell.variable or "", _UNSET)
 
     def conclude(text: str) -> Any:
+        if states_figure_from_nowhere(text, run):
+            raise ValidationError(prompt("figure_not_computed"))
         # "I stored it in monthly" must not replace what the code stored there.
         if (bound := namespace.get(cell.variable or "", _UNSET)) is before or bound is _UNSET:
             return conclude_in_words(result, text)
         return result.validate(bound)
 
-    return Run(
+    run = Run(
         name="%%agent",
         model=model,
         system=system_prompt(agent, paragraphs(prompt("notebook"), methods), {}, namespace),
@@ -83,3 +87,4 @@ def _code_run(
         log=agent._log,
         owner=agent,
     )
+    return run

@@ -109,15 +109,21 @@ def isolate_call(run: Run, call: Call, kernel: Any, seconds: float) -> None:
 
 
 def isolate_cell(
-    run: Run, agent: "Agent", kernel: str, text: str, namespace: dict[str, Any], result: ResultType
+    run: Run,
+    agent: "Agent",
+    kernel: str,
+    text: str,
+    namespace: dict[str, Any],
+    result: ResultType,
+    variable: str | None = None,
 ) -> None:
     """`kernel` may also name a variable that holds an IsolatedKernel."""
     held = namespace.get(kernel)
     chosen = held if isinstance(held, IsolatedKernel) else as_kernel(kernel)
     space, luggage, fresh = _workspace(agent, chosen), _Luggage(namespace), not run.history
-    tables = [name for name, value in _visible(namespace).items() if is_frame(value)]
-    named = _named(text, namespace)
-    earlier = [] if fresh else [name for name in space.names if name in _visible(namespace)]
+    visible, named = _visible(namespace), _named(text, namespace)
+    tables = [name for name, value in visible.items() if is_frame(value)]
+    earlier = [] if fresh else [name for name in space.names if name in visible]
     for name in earlier:
         if space.names[name]() is not namespace[name]:  # loaded anew, to start over: send it again
             space.process.held[name] = 0
@@ -135,6 +141,7 @@ def isolate_cell(
         result,
         chosen.timeout or STEP_SECONDS,
         fresh,
+        variable,
     )
     run.system = system_prompt(agent, paragraphs(prompt("notebook"), _about(chosen)), {}, namespace)
     _use(run, tool, luggage.describe(text))

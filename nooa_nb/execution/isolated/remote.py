@@ -27,6 +27,8 @@ shell: Any = None
 _classes: dict[str, Any] = {}
 _step: Any = None
 _effects: Any = None
+_UNSET = object()
+_stored_at_start: Any = _UNSET
 
 
 class RestrictedCodeError(Exception):
@@ -65,7 +67,7 @@ def install(ipython: Any, is_own: bool) -> None:
 
 def receive() -> None:
     """Take the variables and result classes of a task."""
-    global _effects
+    global _effects, _stored_at_start
     given = _given()
     if given["fresh"]:
         shell.reset(new_session=False)
@@ -85,13 +87,23 @@ def receive() -> None:
         names[name] = _Arrivals().decode(json.loads(packed))
     libraries = {"pd": "pandas", "np": "numpy", "pl": "polars", "asyncio": "asyncio"}
     at_hand = {name: sys.modules[full] for name, full in libraries.items() if full in sys.modules}
-    helpers = (
-        {**at_hand, "input": _refuse_input, "breakpoint": _refuse_input}
-        if given["is_own"]
-        else at_hand
-    )
-    for name, value in {**helpers, "show": show, "doc": doc, "pprint": pprint.pprint}.items():
+    refused = ("input", "breakpoint") if given["is_own"] else ()
+    helpers = {
+        "show": show,
+        "doc": doc,
+        "pprint": pprint.pprint,
+        **dict.fromkeys(refused, _refuse_input),
+    }
+    for name, value in {**at_hand, **helpers}.items():
         names.setdefault(name, value)
+    _stored_at_start = names.get(given["variable"], _UNSET)
+
+
+def send_stored() -> None:
+    """Send the cell's variable, if the task's code has set it."""
+    value = shell.user_ns.get(_given()["variable"], _stored_at_start)
+    if value is not _stored_at_start:
+        _send(value)
 
 
 def _stand_in(name: str, members: str | None) -> Any:
@@ -105,12 +117,16 @@ def return_result(value: Any = None, /, **fields: Any) -> None:
         raise TypeError("return_result takes one value, or the result's fields as keywords.")
     if fields:
         value = next(iter(fields.values())) if set(fields) in ({"value"}, {"result"}) else fields
+    _send(value)
+    raise ResultReturned
+
+
+def _send(value: Any) -> None:
     try:
         packed = json.dumps(Encoder().encode(value))
     except NotDataError as error:
         raise TypeError(f"The result cannot leave this kernel: it {error}.") from None
     shell.payload_manager.write_payload({"source": "nooa_nb", "result": packed})
-    raise ResultReturned
 
 
 def _refuse_input(*_: Any) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nooa_nb.core.errors import ConfigError
-from nooa_nb.core.secrets import mask
+from nooa_nb.core.secrets import holds_secret
 
 _PASSED_ON = """PATH HOME USER LANG LC_ALL LC_CTYPE TZ TMPDIR PYTHONPATH LD_LIBRARY_PATH VIRTUAL_ENV
     CONDA_PREFIX CUDA_VISIBLE_DEVICES OMP_NUM_THREADS DOCKER_HOST XDG_RUNTIME_DIR SSL_CERT_FILE
@@ -24,7 +24,7 @@ def environment(scratch: Path) -> dict[str, str]:
     given = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     # IPython's start-up files often set keys.
     own = {"IPYTHONDIR": str(scratch / "ipython"), "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
-    return {name: value for name, value in given.items() if mask(value) == value} | own
+    return {name: value for name, value in given.items() if not holds_secret(value)} | own
 
 
 def contained(

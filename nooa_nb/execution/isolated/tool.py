@@ -7,16 +7,16 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from nooa_nb.core.background import in_background, submit
 from nooa_nb.core.errors import ConfigError, GenerationError, RestrictedCodeError, ValidationError
-from nooa_nb.core.events import Json
+from nooa_nb.core.events import Json, Reply
 from nooa_nb.core.files import config_folder
 from nooa_nb.core.packing import MAX_BYTES, SerializationError
-from nooa_nb.core.protocols import Interceptor
+from nooa_nb.core.protocols import Interceptor, Request
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import learn_secrets
@@ -31,11 +31,11 @@ from nooa_nb.execution.step import Step
 from nooa_nb.prompts import prompt
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_OWN_CELL = re.compile(
-    r"Cell\b|Input In|ipython-input-|ipykernel_\d"
-)  # as IPython versions name one
+# As the versions of IPython name one.
+_OWN_CELL = re.compile(r"Cell\b|Input In|ipython-input-|ipykernel_\d")
 _SETUP_SECONDS = 120
 _RECEIVE = "__import__('sys').modules['_nooa_nb'].receive()"
+_SEND_STORED = "__import__('sys').modules['_nooa_nb'].send_stored()"
 _INSTALL = """exec('''
 import __future__, sys, types
 if "_nooa_nb" not in sys.modules:
@@ -59,6 +59,7 @@ class IsolatedTool(PythonTool, Interceptor):
     """Also an interceptor of its run: it holds a kernel from before the first request to the end.
 
     `variables` are packed already. With `fresh`, what earlier runs left in the kernel is cleared.
+    If the code sets the name `variable` and then ends in words, its value is the result.
     """
 
     def __init__(
@@ -69,18 +70,35 @@ class IsolatedTool(PythonTool, Interceptor):
         result: ResultType,
         seconds: float,
         fresh: bool,
+        variable: str | None = None,
     ) -> None:
         super().__init__(CellScope({}), result, seconds)
         self._borrow, self._variables, self._fresh = borrow, variables, fresh
         self._classes = {kind.__name__: _members(kind) for kind in classes}
-        self._was_replaced = False
+        self._variable, self._was_replaced = variable, False
+        self._stored: Json = {}  # the kernel's reply when it was last asked for `variable`
 
     async def around_run(self, run: Run, proceed: Callable[[], Awaitable[None]]) -> None:
         async with self._borrow() as self._process:
             is_alive = await in_background(self._process.is_ready())
             self._was_replaced = not (is_alive or self._fresh) and self._process.has_run
             await self._set_up(start=not is_alive)
+            run.conclude = partial(self._stored_or, run.conclude)
             await proceed()
+
+    async def around_request(
+        self, run: Run, request: Request, proceed: Callable[[Request], Awaitable[Reply]]
+    ) -> Reply:
+        reply = await proceed(request)
+        if self._variable and not reply.calls:
+            self._stored = await self._call(_SEND_STORED, {"variable": self._variable})
+        return reply
+
+    def _stored_or(self, in_words: Callable[[str], Any], text: str) -> Any:
+        if self._stored.get("status") == "error":
+            raise ValidationError(keep_ends(f"{self._variable}: {self._stored.get('evalue')}", 500))
+        packed = _result_in(self._stored)
+        return in_words(text) if packed is None else self.result.validate(_unpack(packed))
 
     async def _set_up(self, start: bool) -> None:
         process = self._process
@@ -89,36 +107,45 @@ class IsolatedTool(PythonTool, Interceptor):
             await in_background(process.start())
         try:
             if start:
-                await self._call(_INSTALL, {**_sources(), "is_own": is_own})
+                await self._prepare(_INSTALL, {**_sources(), "is_own": is_own})
             held = {} if self._fresh else process.held
             # One that is unchanged here is not sent again, which would undo the work on it there.
             new = {
                 name: text for name, text in self._variables.items() if held.get(name) != hash(text)
             }
-            fresh = self._fresh and is_own and not start
-            task = {"variables": new, "classes": self._classes, "fresh": fresh, "is_own": is_own}
-            gone = list(held.keys() - self._variables.keys())
-            await self._call(_RECEIVE, {**task, "gone": gone, "folder": str(process.folder)})
+            task = {
+                "variables": new,
+                "gone": list(held.keys() - self._variables.keys()),
+                "variable": self._variable,
+                "classes": self._classes,
+                "fresh": self._fresh and is_own and not start,
+                "is_own": is_own,
+                "folder": str(process.folder),
+            }
+            await self._prepare(_RECEIVE, task)
         except BaseException:
             process.halting = submit(process.close())
             raise
         process.held = {name: hash(text) for name, text in self._variables.items()}
 
-    async def _call(self, code: str, data: Json) -> None:
+    async def _call(self, code: str, data: Json) -> Json:
         """Run code of our own there."""
         step = Step(_SETUP_SECONDS, self.effects, print)
         name = self._process.settings.name
         try:
-            reply = await self._exchange(step, code, data, silent=True)
+            return await self._exchange(step, code, data, silent=True)
         except _KernelDiedError as error:
             raise SerializationError(
-                f"The kernel {name} died as it took in the variables: {error}. "
+                f"The kernel {name} died as variables were passed: {error}. "
                 "Pass less, or raise memory_mb."
             ) from None
         except TimeoutError:
             raise ConfigError(
                 f"The kernel {name} is busy or hangs. Free it, or name another."
             ) from None
+
+    async def _prepare(self, code: str, data: Json) -> None:
+        name, reply = self._process.settings.name, await self._call(code, data)
         if reply["status"] != "ok":
             raise SerializationError(
                 f"The kernel {name} cannot take this task: {reply.get('ename')}: "
@@ -187,18 +214,22 @@ class IsolatedTool(PythonTool, Interceptor):
         return dict(reply)
 
     def _conclude(self, step: Step, reply: Json) -> str:
-        for payload in reply.get("payload", ()):
-            if payload.get("source") == "nooa_nb":
-                try:
-                    step.accept_result(_unpack(payload["result"]))
-                except ValidationError as error:
-                    return f"ValidationError: {error}"
-                return ""
+        if (packed := _result_in(reply)) is not None:
+            try:
+                step.accept_result(_unpack(packed))
+            except ValidationError as error:
+                return f"ValidationError: {error}"
+            return ""
         if reply["status"] == "ok":
             return ""
         lines = reply.get("traceback") or [f"{reply.get('ename')}: {reply.get('evalue')}"]
         own_code = [line for line in lines[:-1] if _OWN_CELL.search(_COLOUR.sub("", line))]
         return keep_ends(_COLOUR.sub("", "\n".join([*own_code[-3:], lines[-1]])), 1500)
+
+
+def _result_in(reply: Json) -> str | None:
+    ours = (item["result"] for item in reply.get("payload", ()) if item.get("source") == "nooa_nb")
+    return next(ours, None)
 
 
 def _unpack(text: str) -> Any:
