@@ -109,6 +109,18 @@ def test_an_option_that_is_not_listed_is_not_ruled_out():
     assert decider(BooleanDecision)("Hi", llm=client).probability_true == pytest.approx(0.75)
 
 
+@pytest.mark.parametrize(
+    ("annotation", "word", "expected"),
+    [(Literal["up", "down", "level"], "level", "level"), (bool, "No", False)],
+)
+def test_the_option_that_was_said_wins_though_it_is_outside_the_top_list(
+    annotation, word, expected
+):
+    reply = likely(**{word: 0.001, "The": 0.9})
+    del reply["logprobs"]["content"][0]["top_logprobs"][0]
+    assert decider(annotation)("Hi", llm=FakeLLMClient([reply])) == expected
+
+
 def test_history_is_told_when_it_is_asked_for():
     class Desk(Agent, llm=FakeLLMClient(["Yes", "No"])):
         @strategy(DecideStrategy(history=True))

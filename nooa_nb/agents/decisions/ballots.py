@@ -88,7 +88,8 @@ class Ballot:
         ]
         chances = [chance for _, chance in listed]
         # An option that is not listed gets the most that it could have, so sureness is never overstated.
-        unlisted = max(0.0, min([*chances, 1 - sum(chances)]))
+        # Just under that, or it could tie with the option that was said, and win by its place.
+        unlisted = max(0.0, min([*chances, 1 - sum(chances)])) * (1 - 1e-9)
         weights = {
             label: sum(chance for found, chance in listed if found == word) or unlisted
             for word, label in self.labels.items()
