@@ -45,6 +45,8 @@ def fit(request: Request, window: int, history: int = HISTORY_TOKENS) -> Request
     needed = sum(map(tokens_in, current))
     if needed > room:
         return replace(request, events=_shortened(current, room))
+    if not earlier:
+        return request
     kept = _newest(earlier, min(history, room))
     if needed + sum(map(tokens_in, kept)) > room:
         kept = _newest(_split(kept, Task), room - needed)

@@ -55,9 +55,8 @@ class DirectSender:
     async def send(self, body: Json, on_chunk: OnChunk) -> None:
         extra, headers = body.pop("extra_body", {}), body.pop("extra_headers", {})
         fields = {"model": self._settings.model, **body, **extra}
-        fields["messages"] = fields.pop(
-            "messages"
-        )  # last, so that a request starts as the last did
+        if "messages" in fields:  # at the end, so that a request starts as the one before did
+            fields["messages"] = fields.pop("messages")
         data = json.dumps(fields).encode()
         headers = {"Content-Type": "application/json", **headers}
         if key := key_for(self._settings):

@@ -1,7 +1,6 @@
 """Pieces of a run as static HTML, each with its plain-text twin. All text is escaped here."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
 from html import escape
@@ -78,11 +77,11 @@ def _markdown() -> Any:
 
 
 def _highlight(source: str) -> str:
-    return _UNCOLORED.sub(r"\1", _highlighter()(source).rstrip("\n"))
+    return _UNCOLORED.sub(r"\1", str(_highlighter()(source)).rstrip("\n"))
 
 
 @cache
-def _highlighter() -> Callable[[str], str]:
+def _highlighter() -> Any:
     from pygments import highlight
     from pygments.formatters.html import HtmlFormatter
     from pygments.lexers.python import PythonLexer
