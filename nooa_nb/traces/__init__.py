@@ -1,1 +1,1 @@
-"""The trace store and its exporters."""
+"""Spans as data: their files, their exporters, and the index that the browser reads."""
