@@ -21,6 +21,7 @@ def _no_settings_of_the_developer(tmp_path_factory):
             if name.startswith(("LLM_", "NOOA_NB_")) or name.endswith("_API_KEY"):
                 patch.delenv(name)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("IPYTHONDIR", str(tmp_path_factory.mktemp("ipython")))
         patch.setenv("JUPYTER_PLATFORM_DIRS", "1")
         patch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # whoever imports it first

@@ -18,8 +18,9 @@ from nooa_nb import (
     get_llm_client,
     strategy,
 )
+from nooa_nb.core.files import cache_folder
 from nooa_nb.core.protocols import Request
-from nooa_nb.models import local
+from nooa_nb.execution.python_tool import PYTHON_SPEC
 
 pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900), pytest.mark.xdist_group("local")]
 
@@ -33,7 +34,7 @@ def engines(parent=None):
     return [
         child
         for child in children
-        if child.status() != "zombie" and "local_engine" in " ".join(child.cmdline())
+        if child.status() != "zombie" and "local.engine" in " ".join(child.cmdline())
     ]
 
 
@@ -76,15 +77,46 @@ async def test_a_killed_process_costs_one_request(client):
     assert "Paris" in (await client.reply(CAPITAL)).text
 
 
-async def test_a_process_that_has_grown_is_renewed(client, monkeypatch):
+async def test_what_it_has_read_is_kept_between_steps_and_between_starts(client):
+    async def tokens_read_again():
+        task = Task("How many?", "Variables:\nt: pandas DataFrame, 2 rows × 1 column\n  'n': int64")
+        request = Request("", [task], [PYTHON_SPEC], params={"max_tokens": 3})
+        usage = (await client.reply(request)).usage
+        assert usage.input_tokens > 400
+        return usage.input_tokens - usage.cached_tokens
+
+    await tokens_read_again()
+    assert await tokens_read_again() == 1
+    await client.aclose()
+    kept = max((cache_folder() / "local").glob("*.opening"), key=os.path.getmtime)
+    written = kept.stat().st_mtime_ns
+    assert await tokens_read_again() < 60
+    assert kept.stat().st_mtime_ns == written
+
+
+async def test_a_gguf_file_is_used_as_it_is_and_a_broken_one_is_named(client, tmp_path):
     await client.reply(CAPITAL)
-    (first,) = engines()
-    monkeypatch.setattr(local, "RENEW_AT_BYTES", 0)
-    for n in range(20):
-        await client.reply(Request("", [Task(f"{n} word" * 200)], params={"max_tokens": 2}))
-        if not first.is_running():
-            break
-    assert not first.is_running()
+    (engine,) = engines()
+    (mapped,) = {area.path for area in engine.memory_maps() if area.path.endswith(".gguf")}
+    (tmp_path / "mine-Q8_0.gguf").symlink_to(mapped)
+    (tmp_path / "mine-Q2_K.gguf").write_text("half a download")
+    whole, broken = (get_llm_client(f"local/{tmp_path / name}") for name in ("", "mine-Q2_K.gguf"))
+    try:
+        assert "Paris" in (await whole.reply(CAPITAL)).text
+        with pytest.raises(ModelError, match=r"mine-Q2_K\.gguf\. Is it a whole GGUF"):
+            await broken.reply(CAPITAL)
+    finally:
+        await whole.aclose()
+        await broken.aclose()
+
+
+async def test_safetensors_of_another_design_are_refused(tmp_path):
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+        (tmp_path / name).write_text('{"model_type": "qwen2"}')
+    client = get_llm_client(f"local/{tmp_path}")
+    with pytest.raises(ModelError, match="Name a GGUF edition"):
+        await client.reply(CAPITAL)
+    await client.aclose()
 
 
 async def test_a_prompt_past_the_window_is_an_overflow(client):
@@ -94,7 +126,7 @@ async def test_a_prompt_past_the_window_is_an_overflow(client):
 
 async def test_a_folder_that_holds_no_model(tmp_path):
     client = get_llm_client(f"local/{tmp_path}")
-    with pytest.raises(ModelError, match=r"no \.safetensors"):
+    with pytest.raises(ModelError, match=r"no \.gguf file"):
         await client.reply(CAPITAL)
     await client.aclose()
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from typing import assert_never
 
 from nooa_nb.core.events import Answer, Event, Feedback, Json, Reply, Task, ToolResult
@@ -12,7 +11,9 @@ from nooa_nb.core.secrets import mask
 from nooa_nb.core.spans import current_span
 from nooa_nb.models.media_inputs import message_part
 
-_DETAILED_VARIABLE = re.compile(r"^((\w+): .*)(?:\n  .*)+", re.MULTILINE)
+_VARIABLES = "Variables:\n"
+_DETAILED_VARIABLE = re.compile(r"^((\w++): .*+)(?:\n  .*+)+", re.MULTILINE)
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def build_body(request: Request, params: Json, actions: TextActions | None) -> Json:
@@ -26,7 +27,7 @@ def build_body(request: Request, params: Json, actions: TextActions | None) -> J
         if waiting and not isinstance(event, ToolResult):
             _attach(messages, waiting)
         if isinstance(event, Task) and event.context:
-            event = replace(event, context=_without_repeats(event.context, told))
+            event = Task(event.prompt, _without_repeats(event.context, told), event.media)
         if message := _message(event, actions):
             _append(messages, message)
         waiting += getattr(event, "media", ())
@@ -56,7 +57,7 @@ def _parts(content: str | list[Json]) -> list[Json]:
 
 
 def _without_repeats(context: str, told: dict[str, str]) -> str:
-    """Leave out the columns of a table that this request has already described the same way."""
+    """Leave out the variables if none has changed, or else the columns of each unchanged table."""
 
     def once(found: re.Match[str]) -> str:
         if told.get(found[2]) == found[0]:
@@ -64,7 +65,14 @@ def _without_repeats(context: str, told: dict[str, str]) -> str:
         told[found[2]] = found[0]
         return found[0]
 
-    return _DETAILED_VARIABLE.sub(once, context)
+    parts = []
+    for part in context.split("\n\n"):
+        if part.startswith(_VARIABLES):
+            if told.get(_VARIABLES) == part:
+                continue
+            told[_VARIABLES] = part
+        parts.append(_DETAILED_VARIABLE.sub(once, part) if "\n  " in part else part)
+    return "\n\n".join(parts)
 
 
 def _append(messages: list[Json], message: Json) -> None:
@@ -109,7 +117,7 @@ def _assistant(reply: Reply, actions: TextActions | None) -> Json | None:
             "type": "function",
             "function": {
                 "name": call.name,
-                "arguments": json.dumps(call.arguments, ensure_ascii=False),
+                "arguments": _as_json(call.arguments),
             },
             **reply.provider_fields.get("calls", {}).get(call.id, {}),
         }

@@ -106,7 +106,7 @@ def _sender(settings: ModelSettings) -> Sender:
     name, base = settings.model, settings.api_base
     provider, _, rest = name.partition("/")
     if is_local(name):
-        from nooa_nb.models.local import local_sender
+        from nooa_nb.models.local.sender import local_sender
 
         return local_sender(rest)
     if provider == "colab" and base is None:

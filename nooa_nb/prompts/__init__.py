@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 from string import Template
+from typing import Any
 
 
 @cache
@@ -13,3 +14,11 @@ def _template(name: str) -> Template:
 def prompt(name: str, /, **values: object) -> str:
     """Fill `<name>.md`. A missing `$value` is an error."""
     return _template(name).substitute(values)
+
+
+@cache
+def prompt_data(name: str) -> Any:
+    """The content of `<name>.yaml`."""
+    import yaml
+
+    return yaml.safe_load((Path(__file__).parent / f"{name}.yaml").read_bytes())

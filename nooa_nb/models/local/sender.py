@@ -6,28 +6,21 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 from tempfile import TemporaryFile
 
 from nooa_nb.core import background
 from nooa_nb.core.errors import ConfigError, ModelError
-from nooa_nb.core.events import Json, ToolResult
+from nooa_nb.core.events import Json
 from nooa_nb.core.files import cache_folder
-from nooa_nb.core.protocols import CODE_TOOL, Request
 from nooa_nb.core.text import shorten
 from nooa_nb.core.user import ask, notify
 from nooa_nb.models.failures import failure
+from nooa_nb.models.local.coaching import coached
 from nooa_nb.models.settings import OnChunk
-from nooa_nb.prompts import prompt
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-# The engine never evicts its prefix cache on a CPU, so the process is renewed at this size.
-# One more request that fills the window still ends under 8 GB.
-RENEW_AT_BYTES = 5_500_000_000
 _STOP_SECONDS = 0.5
-_MAX_TOKENS = 512
-_NO_FENCE = r"([^`]|`[^`]|``[^`])*"
-_ACTION = rf"```python\n{_NO_FENCE}```"
+_DEFAULTS = {"max_tokens": 512, "temperature": 0}
 
 
 @cache
@@ -36,23 +29,10 @@ def local_sender(name: str) -> "LocalSender":
     return LocalSender(name or DEFAULT_MODEL)
 
 
-def _reply_form(request: Request) -> str:
-    last = request.events[-1]
-    if isinstance(last, ToolResult) and last.failed and "Refused" not in last.text:
-        # Left to itself, a small model writes the failed code again word for word.
-        return rf"```python\n# To avoid that error, I [^\n`]{{5,100}}\n{_NO_FENCE}```"
-    return _ACTION if request.needs_action else f"{_NO_FENCE}({_ACTION})?"
-
-
-def _worked_examples() -> list[Json]:
-    """A small model follows examples far better than instructions."""
-    texts = prompt("worked_examples").split("\n---\n")
-    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
-
-
 class LocalSender:
     lacks = ("tools", "stream_options")
     context_window = 7000  # of 8192, as the worked examples and the reply need room too
+    coached = staticmethod(coached)
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -60,21 +40,12 @@ class LocalSender:
         self._one_at_a_time = asyncio.Lock()
         self._child: _Child | None = None
 
-    def adapt(self, body: Json, request: Request) -> None:
-        body.setdefault("max_tokens", _MAX_TOKENS)
-        body.setdefault("temperature", 0)
-        if any(tool.name == CODE_TOOL for tool in request.tools):
-            body["messages"][1:1] = _worked_examples()
-            # The reply ends with its action, so no time goes into imagining the output.
-            body.setdefault("regex", _reply_form(request))
-        elif request.tools and isinstance(request.events[-1], ToolResult):
-            # A small model would otherwise echo the tool's result, tags and all.
-            body["messages"][-1]["content"] += f"\n{prompt('answer_in_words')}"
-
     async def send(self, body: Json, on_chunk: OnChunk) -> None:
-        if find_spec("mistralrs") is None:
+        if known := body.get("known_reply"):
+            return on_chunk({"choices": [{"message": {"content": known}}], "usage": {"cost": 0}})
+        if find_spec("xllamacpp") is None:
             raise ConfigError(
-                "The local model needs mistralrs, which has no build for this system. "
+                "The local model needs xllamacpp, which has no build for this system. "
                 "Set LLM_MODEL to another model."
             )
         with background.relay(on_chunk) as chunks, background.relay(notify) as notices:
@@ -113,19 +84,13 @@ class LocalSender:
                 background.closers.add(self._close)
             child = self._child
             try:
-                child.write(
-                    {
-                        "body": body,
-                        "may_download": self._may_download,
-                        "memory_limit": RENEW_AT_BYTES,
-                    }
-                )
+                child.write({"body": _DEFAULTS | body, "may_download": self._may_download})
                 last = await child.read_to_end(on_chunk, on_notice)
             except asyncio.CancelledError:
                 if not await child.stop():
                     await self._close()
                 raise
-            if "died" in last or last.get("worn"):
+            if "died" in last:
                 await self._close()
         if "died" in last:
             raise ModelError(
@@ -148,7 +113,7 @@ class _Child:
     async def start(cls, name: str) -> "_Child":
         log = TemporaryFile()  # noqa: SIM115
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", str(Path(__file__).with_name("local_engine.py"))),
+            *(sys.executable, "-P", "-m", "nooa_nb.models.local.engine"),
             *(name, str(cache_folder() / "local")),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -194,7 +159,7 @@ class _Child:
                 last = await self.read_to_end(lambda _: None, lambda _: None)
         except TimeoutError:
             return False
-        return "died" not in last and not last.get("worn")
+        return "died" not in last
 
     async def end(self) -> None:
         if self.process.returncode is None:

@@ -1,0 +1,168 @@
+"""What a small model needs to write code well: examples, recipes, and a fixed form of reply."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from nooa_nb.core.events import Event, Feedback, Json, Reply, Task, ToolCall, ToolResult
+from nooa_nb.core.protocols import CODE_TOOL, Request, ToolSpec
+from nooa_nb.models.fences import FencedActions, split_action
+from nooa_nb.models.local.columns import QUOTED, TABLE
+from nooa_nb.models.local.drafts import UNKNOWN, draft_for
+from nooa_nb.prompts import prompt
+
+_SHOWS_ITSELF = re.compile(r"\.(plot[.(]|boxplot\(|hist\()|^(plt\.|sns\.|print\(|ax\.)")
+_WANTS_WORDS = re.compile(
+    r"(explain|why|tell me|what does|what do|hi|hello|thanks?)\b", re.IGNORECASE
+)
+_FOLLOWS_UP = re.compile(r"(and|what about|how about|same|now)\b", re.IGNORECASE)
+_LONGEST_TASK = 300
+_OPTIONS = (
+    "inner outer left right coerce omit first last mean sum count size min max D W ME YE".split()
+)
+_SPECIAL = re.compile(r"[][\\.^$*+?(){}|]")  # the engine refuses some of what re.escape writes
+_NO_FENCE = r"([^`]|`[^`]|``[^`])*"
+_ACTION = rf"```python\n{_NO_FENCE}```"
+_SHORT_ACTION = r"```python\n([^#`…\n]+\n\n?){1,12}```"
+
+
+def coached(request: Request) -> Request:
+    last = request.events[-1]
+    if [tool.name for tool in request.tools] != [CODE_TOOL]:
+        if request.tools and isinstance(last, ToolResult):
+            # A small model would otherwise echo the tool's result, tags and all.
+            return replace(request, events=[*request.events, Feedback(prompt("answer_in_words"))])
+        return request
+    task = next((e for e in reversed(request.events) if isinstance(e, Task)), Task(""))
+    on_table = bool(TABLE.search(task.context))
+    system, examples = _opening("local_table_examples" if on_table else "local_examples")
+    events = [_with_draft(e) if isinstance(e, Task) else e for e in request.events]
+    # The opening is the same for every agent, so it is read once. The agent's own text follows it.
+    if own := request.system.replace(prompt("notebook"), "").replace(prompt("codeact"), "").strip():
+        events.insert(0, Feedback(own))
+    if on_table:
+        events = list(_without_results(events))
+    has_worked = isinstance(last, ToolResult) and (not last.failed or "Refused" in last.text)
+    if not request.needs_action and (has_worked or not on_table or _WANTS_WORDS.match(task.prompt)):
+        form = f"{_NO_FENCE}({_ACTION})?"
+    elif on_table and isinstance(last, Task) and _words_of(task).endswith("?"):
+        form = _known_texts([*request.events, *events])
+    else:
+        form = _SHORT_ACTION if on_table else _ACTION
+    params: Json = {"regex": form, "fixed_messages": len(examples) + 1}
+    if isinstance(last, ToolResult) and (offered := _offered(last)):
+        params["known_reply"] = offered
+    return replace(
+        request,
+        system=system,
+        events=[*examples, *events],
+        params=params | request.params,
+        actions=_LastLineIsResult() if on_table else _Shown(),
+    )
+
+
+def _offered(result: ToolResult) -> str:
+    """The toolkit's own correction of a step that it did not run. The model would only copy it."""
+    is_ours = result.failed and result.text.startswith(prompt("not_run", why=""))
+    code = split_action(result.text)[1] if is_ours else None
+    return f"```python\n{code}\n```" if code else ""
+
+
+@cache
+def _opening(name: str) -> tuple[str, list[Event]]:
+    system, *texts = prompt(name).split("\n---\n")
+    examples: list[Event] = []
+    for task, code in zip(texts[::2], texts[1::2], strict=True):
+        examples += [Task(task), Reply(code if "```" in code else f"```python\n{code}\n```")]
+    return system, examples
+
+
+def _with_draft(task: Task) -> Task:
+    words = _words_of(task)
+    if len(words) > _LONGEST_TASK or _FOLLOWS_UP.match(words) or not TABLE.search(task.context):
+        return task
+    if not (draft := draft_for(words, task.context)):
+        return task
+    # The draft holds the conditions, so they are not said twice.
+    context = task.context.partition(prompt("mentions", conditions=""))[0].strip()
+    return replace(task, prompt=f"{task.prompt}\n{prompt('draft', code=draft)}", context=context)
+
+
+def _words_of(task: Task) -> str:
+    return re.sub(
+        r"^Task \(\w+\): |\n+Call return_result.*", "", task.prompt, flags=re.DOTALL
+    ).strip()
+
+
+def _known_texts(events: Sequence[Event]) -> str:
+    """Code in which every quoted text is one that the model was shown, so no column is made up."""
+    shown = "\n".join(e.context + e.prompt for e in events if isinstance(e, Task))
+    task = next(_words_of(event) for event in reversed(events) if isinstance(event, Task))
+    words = re.findall(r"\w+", task)
+    texts = {
+        *re.findall(QUOTED, re.sub(r"(?<=\w)'s\b", "", shown)),
+        *map(repr, [*words, *_OPTIONS]),
+    }
+    escaped = (_SPECIAL.sub(r"\\\g<0>", text) for text in sorted(texts) if UNKNOWN not in text)
+    text = "|".join([*escaped, r"'[ -&(-@]+'"])
+    return rf"```python\n(([^#`'\"…\n]|{text})+\n){{1,6}}```"
+
+
+def _without_results(events: list[Event]) -> Iterator[Event]:
+    """The conversation in the form of the examples, where a task follows the last task's code."""
+    for event in events:
+        if isinstance(event, Task):
+            asked = re.sub(
+                r"Call return_result\(value\) with a value", "The result is", event.prompt
+            )
+            yield replace(event, prompt=asked)
+        elif not isinstance(event, ToolResult):
+            yield event
+        elif event.text != prompt("result_returned"):
+            yield replace(event, text=re.sub(r"\n.*`# sure`.$", "", event.text))
+
+
+class _Shown(FencedActions):
+    """The examples show the form of an action, so it is not explained."""
+
+    def instructions(self, tools: Sequence[ToolSpec]) -> str:
+        return ""
+
+
+class _LastLineIsResult(_Shown):
+    """A small model gains nothing from looking at its output, and often spoils the result."""
+
+    def write_call(self, call: ToolCall) -> str:
+        code = call.arguments.get("code", "")
+        code = re.sub(r"\nreturn_result\((\w*|'Done.')\)$", "", code) if " = " in code else code
+        code = re.sub(r"^return_result\((.*)\)\Z", r"\1", code, flags=re.MULTILINE)
+        return super().write_call(replace(call, arguments={"code": code}))
+
+    def parse(self, reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
+        reply = super().parse(reply, tools)
+        calls = [
+            replace(c, arguments={"code": _finishing(c.arguments["code"])}) for c in reply.calls
+        ]
+        return replace(reply, calls=tuple(calls))
+
+
+def _finishing(code: str) -> str:
+    """`code`, with `return_result` around its last line or after it."""
+    try:
+        last = ast.parse(code).body[-1]
+    except (SyntaxError, ValueError, IndexError):
+        return code
+    if "return_result(" in code:
+        return code
+    match last:
+        case ast.Expr(ast.Call(ast.Name("print"), [value], [])) | ast.Expr(value):
+            if _SHOWS_ITSELF.search(ast.unparse(value)):
+                return f"{code}\nreturn_result()"
+            before = code.split("\n")[: last.lineno - 1]
+            if last.col_offset == 0:
+                return "\n".join([*before, f"return_result({ast.unparse(value)})"])
+        case ast.Assign([ast.Name(name)]):
+            return f"{code}\nreturn_result({name})"
+    return f"{code}\nreturn_result()"

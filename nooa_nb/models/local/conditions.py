@@ -1,0 +1,114 @@
+"""The conditions on rows that an English task states, as pandas code."""
+
+import ast
+import calendar
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from nooa_nb.models.local.columns import QUOTED, Column, Table
+
+NUMBER = r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?"
+_MENTION = re.compile(rf"(\w+)\[({QUOTED})\](?: == ({QUOTED})|\.str\.contains\(({QUOTED})\))")
+_DENIAL = r"\b(not|non|besides|except|excluding|other than|outside)(( an?| the| from| in| on)? |-)$"
+_YEAR = r"(?<![\d.,-])(1[5-9]|20)\d\d(?![\d-]|[.,]\d)"
+_MONTHS = [name.lower() for name in calendar.month_name]
+_LIMIT = re.compile(
+    rf"(?P<number>{NUMBER})(?!\w|%? (standard|times|\w+ with the))|(?P<sign>negative|positive)"
+    r"|(the|its) (?P<middle>median|mean|average)"
+)
+_COMPARISONS = {
+    "at least|no (less|fewer) than|since": ">=",
+    "at most|no more than|up to|until": "<=",
+    "above|over|after|exceed(s|ing)?|(more|greater|higher|larger|longer|older|heavier) than": ">",
+    "below|under|before|(less|fewer|lower|smaller|shorter|younger|lighter) than": "<",
+}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`said` is the value as the task gives it, if that is a text."""
+
+    label: str
+    code: str
+    said: str = ""
+
+    @property
+    def picks_one_value(self) -> bool:
+        return not self.code.startswith("~") and (self.said != "" or " == " in self.code)
+
+
+def conditions_in(task: str, table: Table, context: str) -> list[Condition]:
+    texts = list(_texts(task, table, context))
+    others = [*_years(task, table), *_months(task, table), *_limits(task, table)]
+    # A number stored as text has been found among the texts already.
+    found = {(text.label, text.said) for text in texts}
+    return [*texts, *(c for c in others if (c.label, c.code.rpartition(" ")[2]) not in found)]
+
+
+def _texts(task: str, table: Table, context: str) -> Iterator[Condition]:
+    """A value that stands in several columns is taken from one that the task names."""
+    named = [column.label for column in table.named]
+    mentions = [m for m in _MENTION.finditer(context.rpartition("\n")[2]) if m[1] == table.name]
+    for text, places in groupby(mentions, lambda m: ast.literal_eval(m[3] or m[4]).lower()):
+        mention = min(places, key=lambda m: m[2] not in named)
+        before, is_there, _ = task.partition(text.strip(' "'))
+        is_denied = is_there and re.search(_DENIAL, before)
+        yield Condition(mention[2], f"~({mention[0]})" if is_denied else mention[0], text)
+
+
+def _years(task: str, table: Table) -> Iterator[Condition]:
+    if column := table.year_column:
+        years = table.values(column)
+    elif column := table.date_column:
+        years = f"{table.dates(column)}.dt.year"
+    else:
+        return
+    for year in re.finditer(_YEAR, task):
+        comparison = _comparison_before(year) or "=="
+        yield Condition(column.label, f"{years} {comparison} {year[0]}")
+
+
+def _months(task: str, table: Table) -> Iterator[Condition]:
+    if column := table.date_column:
+        for month in re.findall(rf"\b(?:in|of|during|and|than) ({'|'.join(_MONTHS[1:])})\b", task):
+            yield Condition("month", f"{table.dates(column)}.dt.month == {_MONTHS.index(month)}")
+
+
+def _limits(task: str, table: Table) -> Iterator[Condition]:
+    """Such as `a price above 5`, `at least 4 wins`, `4 cylinders` or `a price above its median`."""
+    for found in _LIMIT.finditer(task):
+        column, comparison = _limited_by(found, table)
+        if column and comparison and not (found["middle"] and "deviation" in task):
+            limit = (found["number"] or "0").replace(",", "")
+            if found["middle"]:
+                limit = f"{table.values(column)}.{found['middle'].replace('average', 'mean')}()"
+            yield Condition(column.label, f"{table.values(column)} {comparison} {limit}")
+
+
+def _limited_by(limit: re.Match[str], table: Table) -> tuple[Column | None, str]:
+    task, comparison = limit.string, _comparison_before(limit)
+    numbers = {c: at for c, at in table.named.items() if c.is_number and "year" not in c.words}
+    following = next((c for c, at in numbers.items() if 0 <= at - limit.end() <= 1), None)
+    earlier = next((c for c, at in reversed(numbers.items()) if at < limit.start()), None)
+    if limit["sign"]:
+        return following or earlier, "<" if limit["sign"] == "negative" else ">"
+    if re.search(r"(before|after|since|until) $", task[: limit.start()]) and (
+        table.year_column or table.date_column
+    ):
+        return None, ""
+    if comparison or not limit["number"]:
+        return following or earlier, comparison
+    if following and not re.search(r"(the|top|first|last) $", task[: limit.start()]):
+        return following, "=="
+    is_adjacent = earlier and re.fullmatch(r"\w+ ", task[numbers[earlier] : limit.start()])
+    return earlier, "==" if is_adjacent else ""
+
+
+def _comparison_before(found: re.Match[str]) -> str:
+    before = found.string[: found.start()]
+    signs = (
+        sign for words, sign in _COMPARISONS.items() if re.search(rf"\b({words}) \$?$", before)
+    )
+    return next(signs, "")

@@ -1,0 +1,111 @@
+"""The help that the local model gets: drafts, and its last line taken as the result."""
+
+import ast
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from nooa_nb import Task
+from nooa_nb.core.events import Reply, ToolResult
+from nooa_nb.core.protocols import Request
+from nooa_nb.execution.python_tool import PYTHON_SPEC
+from nooa_nb.execution.variables import describe_variables
+from nooa_nb.models.local.coaching import coached
+from nooa_nb.models.local.drafts import UNKNOWN, draft_for
+from nooa_nb.models.messages import build_body
+
+TRIPS = pd.DataFrame(
+    {
+        "route_name": ["North loop", "Harbour", "Old town", "Airport", "Ring", "Hill"],
+        "mode": ["bus", "ferry", "bus", "rail", "rail", "bus"],
+        "day": pd.to_datetime(["2020-01-05", "2020-03-01", "2021-03-09"] * 2),
+        "fare_eur": [2.0, 6.0, 3.0, 9.0, 5.0, None],
+        "max_speed": [50, 20, 30, 120, 90, 40],
+    }
+)
+
+
+def drafted(task, table=TRIPS):
+    return draft_for(task, describe_variables({"trips": table}, task))
+
+
+@pytest.mark.parametrize(
+    ("task", "right"),
+    [
+        ("How many trips are by bus?", 3),
+        ("How many trips are not bus?", 3),
+        ("How many trips have a fare of at least five?", 3),
+        ("How many fares are missing?", 1),
+        ("What is the total fare in March 2020?", 11),
+        ("What is the mean maximum speed of rail trips?", 105),
+        ("What is the lowest fare after 2020?", 3),
+        ("Which mode has the highest average fare?", "rail"),
+        ("Which route has the lowest speed?", "Harbour"),
+        ("Which year had the highest total fare?", 2020),
+        ("How much higher is the mean fare of rail than of bus?", 4.5),
+        ("What is the 50th percentile of the fare?", 5),
+        ("Which route comes after Harbour?", "Old town"),
+    ],
+)
+def test_a_draft_computes_what_was_asked(task, right):
+    assert eval(drafted(task), {"trips": TRIPS, "pd": pd, "stats": stats}) == right
+
+
+def test_what_the_task_leaves_open_is_not_guessed():
+    assert UNKNOWN in drafted("Which route is the cheapest?")
+    assert drafted("How many routes have the same mode as Harbour?") == ""
+
+
+def test_a_closing_total_is_left_out():
+    table = pd.DataFrame({"region": ["East", "West", "Total"], "units": [1, 2, 3]})
+    assert eval(drafted("Which region has the most units?", table), {"trips": table}) == "West"
+
+
+WORDS = "how many which what is the mean highest of by and than 3 2020 , ? ' \\ bus rail fare not".split()
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(WORDS)), st.lists(st.text(max_size=6), min_size=5, max_size=5))
+def test_any_task_and_labels_give_python_or_nothing(words, labels):
+    for table in (TRIPS, TRIPS.set_axis(labels, axis=1)):
+        assert isinstance(
+            ast.parse(drafted(" ".join(words), table).replace(UNKNOWN, "1")), ast.Module
+        )
+
+
+def request_for(*later):
+    task = Task("What is the mean fare?", "Variables:\n" + describe_variables({"trips": TRIPS}, ""))
+    return coached(Request("Be kind.", [task, *later], [PYTHON_SPEC]))
+
+
+@pytest.mark.parametrize(
+    ("written", "run"),
+    [
+        ("len(trips)", "return_result(len(trips))"),
+        ("n = len(trips)\nprint(n)", "n = len(trips)\nreturn_result(n)"),
+        ("trips = trips.dropna()", "trips = trips.dropna()\nreturn_result(trips)"),
+        ("trips['a'] = 1", "trips['a'] = 1\nreturn_result()"),
+        ("trips.plot.bar()", "trips.plot.bar()\nreturn_result()"),
+        ("trips['plot'].count()", "return_result(trips['plot'].count())"),
+        ("return_result(1)", "return_result(1)"),
+        ("len(", "len("),
+    ],
+)
+def test_the_last_line_is_the_result(written, run):
+    reply = request_for().actions.parse(Reply(f"```python\n{written}\n```"), [PYTHON_SPEC])
+    assert reply.calls[0].arguments["code"] == run
+
+
+def test_the_next_request_starts_with_what_the_model_read_and_wrote():
+    first, written = request_for(), "```python\ntrips['fare_eur'].mean()\n```"
+    reply = first.actions.parse(Reply(written), [PYTHON_SPEC])
+    ran = ToolResult(reply.calls[0].id, PYTHON_SPEC.name, "(result returned)")
+    second = request_for(reply, ran, Task("And the median?", first.events[-1].context))
+    before, after = (build_body(r, {}, r.actions)["messages"] for r in (first, second))
+    assert after[: len(before) + 1] == [*before, {"role": "assistant", "content": written}]
+    assert after[-1]["content"] == "And the median?"
+    assert "Be kind." not in str(before[: first.params["fixed_messages"]])
+    assert "Be kind." in before[-1]["content"]
