@@ -70,7 +70,9 @@ def compile_step(source: str, known: Container[str], shadowed: Container[str]) -
     _refuse_result_inside_expression(nodes)
     imports = missing_imports(nodes, known)
     shared = sorted({name for node in nodes if isinstance(node, ast.Global) for name in node.names})
-    tree = _Rewriter(shadowed, shared).visit(tree)
+    rewriter = _Rewriter(shadowed, shared)
+    if any(map(rewriter.has_work_at, nodes)):  # few steps have, and a visit is slow
+        tree = rewriter.visit(tree)
     last = None
     if (
         tree.body
@@ -85,6 +87,8 @@ def compile_step(source: str, known: Container[str], shadowed: Container[str]) -
 def missing_imports(nodes: list[ast.AST], known: Container[str]) -> list[str]:
     """Import lines for the usual names that the code uses and nothing defines."""
     names = [node for node in nodes if isinstance(node, ast.Name) and node.id in USUAL_IMPORTS]
+    if all(name.id in known for name in names):
+        return []
     bound = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
     bound |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
     bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
@@ -95,7 +99,7 @@ def missing_imports(nodes: list[ast.AST], known: Container[str]) -> list[str]:
 def _refuse_result_inside_expression(nodes: list[ast.AST]) -> None:
     """`return_result(a == b).sum()` would return the wrong thing, with no error."""
     for node in nodes:
-        if isinstance(node, ast.Attribute | ast.Subscript | ast.BinOp | ast.Compare):
+        if isinstance(node, (ast.Attribute, ast.Subscript, ast.BinOp, ast.Compare)):
             for part in ast.iter_child_nodes(node):
                 if isinstance(part, ast.Call) and getattr(part.func, "id", "") == "return_result":
                     raise SyntaxError(prompt("result_inside_expression"))
@@ -122,14 +126,23 @@ def _snippet(text: str, at: ast.AST) -> Any:
     return statement
 
 
+def _called_name(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, shadowed: Container[str], shared: list[str]) -> None:
         self._shadowed = shadowed
         self._shared = shared
 
+    def has_work_at(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Call):
+            return (name := _called_name(node)) in self._shadowed or bool(check_for(name))
+        return isinstance(node, (ast.Try, ast.Global))
+
     def visit_Call(self, node: ast.Call) -> ast.Call:
         self.generic_visit(node)
-        name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        name = _called_name(node)
         if isinstance(node.func, ast.Name) and name in self._shadowed:
             node.func = _snippet(f"{_HOOKS}.helpers[{name!r}]", node).value
         elif check_for(name):

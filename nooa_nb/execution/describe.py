@@ -8,7 +8,7 @@ from typing import Any
 from nooa_nb.core.secrets import learn_secrets
 from nooa_nb.core.text import count, shorten
 from nooa_nb.execution.api_docs import class_summary, function_summary, is_function, members
-from nooa_nb.execution.hiding import own_attributes
+from nooa_nb.execution.attributes import own_attributes
 from nooa_nb.execution.tables import describe_array, describe_table, is_array, table_kind
 from nooa_nb.execution.values import (
     base_container,

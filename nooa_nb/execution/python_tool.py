@@ -9,7 +9,7 @@ from typing import Any
 from nooa_nb.core.attachments import kinds_taken
 from nooa_nb.core.errors import ValidationError
 from nooa_nb.core.events import OutputDelta, ToolCall, ToolResult
-from nooa_nb.core.media import Media
+from nooa_nb.core.media import Media, is_figure
 from nooa_nb.core.protocols import CODE_TOOL, Model, ToolSpec
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
@@ -22,10 +22,11 @@ from nooa_nb.execution.describe import describe
 from nooa_nb.execution.displays import (
     collect_display,
     collect_figures,
-    is_figure,
     media_of,
     rich_bundle,
 )
+from nooa_nb.execution.doubted_code import doubt_about
+from nooa_nb.execution.doubted_results import doubt_about_result
 from nooa_nb.execution.driving import drive, driving_new_tasks
 from nooa_nb.execution.guard import install_guard
 from nooa_nb.execution.helpers import MAX_SHOWN
@@ -57,7 +58,14 @@ class PythonTool:
     spec = PYTHON_SPEC
     parallel = False
 
-    def __init__(self, scope: Scope, result: ResultType, seconds: float = STEP_SECONDS) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        result: ResultType,
+        seconds: float = STEP_SECONDS,
+        doubts_results: bool = False,
+    ) -> None:
+        self._doubts_results = doubts_results
         self.scope = scope
         self.result = result
         self.seconds = seconds
@@ -76,6 +84,10 @@ class PythonTool:
 
         def accept(value: Any) -> None:
             try:
+                if self._doubts_results and (
+                    doubt := doubt_about_result(value, code, run.task.prompt)
+                ):
+                    raise ValidationError(doubt)
                 value = self.result.validate(value)
             except ValidationError as error:
                 rejections.append(str(error))
@@ -101,6 +113,8 @@ class PythonTool:
 
     async def _run(self, step: Step, code: str, run: Run) -> str:
         """Run the step, and return its error as text, if it had one."""
+        if doubt := doubt_about(code, self.scope, run.task.prompt):
+            return doubt
         install_guard()
         task = asyncio.current_task()
         assert task

@@ -12,7 +12,8 @@ from typing import Any
 
 from nooa_nb.core.secrets import MASK, is_secret, remember_secret
 from nooa_nb.core.text import keep_ends, shorten
-from nooa_nb.execution.hiding import own_attributes, visible_members
+from nooa_nb.execution.attributes import own_attributes, slot_values
+from nooa_nb.execution.hiding import visible_members
 from nooa_nb.execution.step import OUTPUT_LIMIT
 
 CONTAINERS = (list, tuple, set, frozenset, deque, dict)
@@ -101,14 +102,7 @@ def is_record(value: object) -> bool:
 def visible_fields(value: object) -> dict[str, Any]:
     """The public attributes that an object stores. Properties are not computed."""
     stored = dict(islice(own_attributes(value).items(), 200))
-    for cls in type(value).__mro__:
-        for name, slot in vars(cls).items() if "__slots__" in vars(cls) else ():
-            if type(slot).__name__ == "member_descriptor":
-                try:
-                    stored[name] = slot.__get__(value)
-                except AttributeError:
-                    continue
-    return visible_members(value, stored)
+    return visible_members(value, stored | slot_values(value))
 
 
 def as_output(value: Any) -> str:

@@ -9,10 +9,13 @@ from typing import Any
 
 from nooa_nb.core.secrets import is_secret, learn_secrets
 from nooa_nb.core.user import ipython
+from nooa_nb.execution.attributes import own_attributes
 from nooa_nb.execution.describe import describe
-from nooa_nb.execution.hiding import is_hidden_global, own_attributes
-from nooa_nb.execution.tables import is_frame
+from nooa_nb.execution.hiding import is_hidden_global
+from nooa_nb.execution.mentions import mentions
+from nooa_nb.execution.tables import is_frame, table_kind
 from nooa_nb.execution.values import is_a, join_within
+from nooa_nb.prompts import prompt
 
 BUDGET = 6_000
 _IN_DETAIL = 3_000
@@ -74,8 +77,15 @@ def describe_variables(
         *(f"{name}: a secret" for name in passed if name not in focus),
         join_within(briefly, _OTHERS_BUDGET, total, "\n"),
         f"Imported: {join_within(imports, 300, len(imports))}" if imports else "",
+        _rows_meant({name: variables[name] for name in focus}, task),
     ]
     return "\n".join(filter(None, lines))
+
+
+def _rows_meant(shown: dict[str, Any], task: str) -> str:
+    frames = {name: v for name, v in shown.items() if table_kind(v) == "pandas.DataFrame"}
+    conditions = mentions(dict(islice(frames.items(), 3)), task)
+    return f"\n{prompt('mentions', conditions='; '.join(conditions))}" if conditions else ""
 
 
 def _import_name(name: str, module: Any) -> str:
