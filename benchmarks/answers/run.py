@@ -1,62 +1,60 @@
-"""How often `%%agent` is right on the default model, with tokens and seconds."""
+"""How often a toolkit is right on the default local model, with tokens and seconds."""
 
 import argparse
+import random
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
+from contestants import CONTESTANTS
 from tasks import Task, outside_tasks, written_tasks
 
-from nooa_nb import Agent, GenerationError
-from nooa_nb.agents.cells import Cell, cell_run
-from nooa_nb.agents.runs import execute
-from nooa_nb.core.blocking import run_blocking
-from nooa_nb.core.events import Reply, ToolResult
-
-MAX_STEPS = 4
-
-
-def attempt(task: Task, agent: Agent, variables: dict[str, Any], verbose: bool) -> tuple[str, int]:
-    run = cell_run(agent, Cell(task.question, max_steps=MAX_STEPS), variables)
-    try:
-        answer = run_blocking(execute(run))
-        verdict = "right" if task.is_right(answer, variables) else "wrong"
-    except GenerationError:
-        answer, verdict = None, "no answer"
-    if verbose and verdict != "right":
-        print(f"\n{verdict}: {task.question} Expected {task.expected!r}, got {str(answer)[:100]!r}")
-        for event in run.events:
-            if isinstance(event, Reply | ToolResult):
-                code = [call.arguments["code"] for call in getattr(event, "calls", ())]
-                print(
-                    "  " + "\n".join([event.text[:300], *code]).strip().replace("\n", "\n  "),
-                    flush=True,
-                )
-    return verdict, run.usage.input_tokens + run.usage.output_tokens
+COLUMNS = ("right", "wrong", "no answer", "tokens", "seconds")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", help="tune, report, or the path of an outside set")
-    parser.add_argument("--first", type=int, help="only so many tasks")
-    parser.add_argument("--verbose", action="store_true", help="print each failure's steps")
+    parser.add_argument("half", choices=["tune", "report"])
+    parser.add_argument("--outside", type=Path, help="a file of questions, in place of our own")
+    parser.add_argument("--toolkit", choices=CONTESTANTS, default="nooa_nb")
+    parser.add_argument("--sample", type=int, help="only so many tasks, always the same ones")
+    parser.add_argument("--verbose", action="store_true", help="print the steps of each failure")
     options = parser.parse_args()
-    is_written = options.tasks in ("tune", "report")
-    tasks = written_tasks(options.tasks) if is_written else outside_tasks(Path(options.tasks))
+    half, contestant = options.half, CONTESTANTS[options.toolkit]
+    tasks = list(outside_tasks(options.outside, half) if options.outside else written_tasks(half))
+    if options.sample:
+        tasks = sample(tasks, options.sample)
+
+    # Loading the model and its first reading of the toolkit's instructions are not timed.
+    contestant({"numbers": pd.DataFrame({"n": [1, 2]})}).ask("What is the sum of n?")
     totals: dict[str, Counter[str]] = defaultdict(Counter)
-    for task in list(tasks)[: options.first]:
-        if task.kind != "after":
-            agent, variables = Agent(), dict(task.tables)
+    for task in tasks:
         started = time.perf_counter()
-        verdict, tokens = attempt(task, agent, variables, options.verbose)
-        totals[task.kind].update(
-            {verdict: 1, "tokens": tokens, "seconds": time.perf_counter() - started}
-        )
-    columns = ("right", "wrong", "no answer", "tokens", "seconds")
-    print("| | " + " | ".join(columns) + " |\n|" + "-|" * 6)
-    for kind, total in totals.items():
-        print(f"| {kind} | " + " | ".join(f"{total[column]:,.0f}" for column in columns) + " |")
+        if task.kind != "after":
+            conversation = contestant(task.tables)
+        attempt = conversation.ask(task.question)
+        seconds = time.perf_counter() - started
+        is_right = attempt.finished and task.is_right(attempt.answer, conversation.variables)
+        verdict = "right" if is_right else "wrong" if attempt.finished else "no answer"
+        for kind in (task.kind, "all"):
+            totals[kind].update({verdict: 1, "tokens": attempt.tokens, "seconds": seconds})
+        print(f"{verdict:9} {attempt.tokens:6} {seconds:5.1f} s  {task.question}", flush=True)
+        if options.verbose and not is_right:
+            print(f"    Expected {task.expected!r}, got {str(attempt.answer)[:100]!r}")
+            for step in attempt.steps:
+                print("    " + step.strip()[:600].replace("\n", "\n    "), flush=True)
+
+    print("\n| | " + " | ".join(COLUMNS) + " |\n|" + "-|" * 6)
+    for kind, total in sorted(totals.items(), reverse=True):
+        print(f"| {kind} | " + " | ".join(f"{total[column]:,.0f}" for column in COLUMNS) + " |")
+
+
+def sample(tasks: list[Task], size: int) -> list[Task]:
+    """A larger sample starts with the smaller one. Follow-ups cannot stand alone."""
+    alone = [task for task in tasks if task.kind != "after"]
+    random.Random(0).shuffle(alone)
+    return alone[:size]
 
 
 if __name__ == "__main__":
