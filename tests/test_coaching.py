@@ -11,7 +11,9 @@ from scipy import stats
 from nooa_nb import Task
 from nooa_nb.core.events import Reply, ToolResult
 from nooa_nb.core.protocols import Request
+from nooa_nb.execution.doubted_code import doubt_about
 from nooa_nb.execution.python_tool import PYTHON_SPEC
+from nooa_nb.execution.scopes import CellScope
 from nooa_nb.execution.variables import describe_variables
 from nooa_nb.models.local.coaching import coached
 from nooa_nb.models.local.drafts import UNKNOWN, draft_for
@@ -57,6 +59,92 @@ def test_a_draft_computes_what_was_asked(task, right):
 def test_what_the_task_leaves_open_is_not_guessed():
     assert UNKNOWN in drafted("Which route is the cheapest?")
     assert drafted("How many routes have the same mode as Harbour?") == ""
+
+
+ORDERS = pd.DataFrame(
+    {
+        "region": ["North", "South", "East", "North", "IT", "North"],
+        "day": pd.to_datetime(["2020-01-05", "2021-02-01", "2022-03-09"] * 2),
+        "units": [4, 9, 1, 5, 2, 3],
+        "price": [10, 20, 30, 40, 50, 60],
+        "returned": [True, False, False, True, False, False],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("task", "right"),
+    [
+        ("How many rows have a price between 20 and 40?", 3),
+        ("How many rows have a price of 50 or more?", 2),
+        ("How many rows have units over 5 or price under 15?", 2),
+        ("What is the mean price of returned orders?", 25),
+        ("What is the total price of orders not returned?", 160),
+        ("Total units from 2020 to 2022?", 24),
+        ("Total units in North, South and East?", 22),
+        ("Which region sold the most units?", "North"),
+        ("What is the highest price in each region?", [30, 50, 60, 20]),
+        ("What is the total units per year?", [9, 11, 4]),
+    ],
+)
+def test_a_draft_heeds_ranges_alternatives_flags_and_groups(task, right):
+    result = eval(drafted(task, ORDERS), {"trips": ORDERS})
+    assert (list(result) if isinstance(result, pd.Series) else result) == right
+
+
+@pytest.mark.parametrize(
+    ("task", "prices_left"),
+    [
+        ("Drop rows where price is below 15 or above 45", [20, 30, 40]),
+        ("Filter out the North rows", [20, 30, 50]),
+        ("Keep rows without North", [20, 30, 50]),
+        ("Filter to North", [10, 20, 30, 40, 50, 60]),
+        ("Sort by price descending", [60, 50, 40, 30, 20, 10]),
+    ],
+)
+def test_a_draft_changes_the_table_as_asked(task, prices_left):
+    names, draft = {"trips": ORDERS}, drafted(task, ORDERS)
+    exec(draft, names)
+    assert draft
+    assert list(names["trips"]["price"]) == prices_left
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "What is the mean price in IT?",
+        "What is the mean price since 2021-06-01?",
+        "What is the mean price between January and March?",
+        "What is the mean price on weekends?",
+        "What is the mean price of customers under 30?",
+        "What is the mean price except North and South?",
+        "What is the mean and median price?",
+        "What is the average price weighted by units?",
+        "What is the second highest price?",
+        "What is the correlation of price and units for each region?",
+        "What share of rows in the North have a price above 30?",
+        "How many regions have a mean price above 30?",
+        "Remove refunds in North",
+        "Delete rows in North that are older than 60",
+        "Drop rows with missing price or units",
+        "Drop columns with any missing values",
+        "Drop duplicates based on region",
+        "Sort by region then price",
+    ],
+)
+def test_a_draft_that_would_leave_out_part_of_the_task_is_withheld(task):
+    assert drafted(task, ORDERS) == ""
+
+
+def test_only_the_toolkits_own_correction_is_taken_as_the_reply():
+    def known_reply(text):
+        failed = ToolResult("1", PYTHON_SPEC.name, text, failed=True)
+        return request_for(failed).params.get("known_reply")
+
+    ours = doubt_about("len(trips[trips['mode'] == 'BUS'])", CellScope({"trips": TRIPS}), "")
+    assert known_reply(ours) == "```python\nlen(trips[trips['mode'] == 'bus'])\n```"
+    assert known_reply("Not run. \n```python\ndel trips\n```\nValueError: from a cell") is None
+    assert known_reply(f"{ours}\nValueError: after printing that") is None
 
 
 def test_a_closing_total_is_left_out():

@@ -58,6 +58,31 @@ def test_the_offered_correction_gives_the_right_value(sales, code, right):
     pd.testing.assert_frame_equal(sales, before)
 
 
+def test_a_correction_leaves_the_next_question_its_one_table(sales):
+    namespace = {"sales": sales}
+    ask("Work it out.", namespace, py(split_action(told_of("sales.takings.sum()", sales))[1]), "Ok")
+    assert "'Lima'" in describe_variables(namespace, "How many rows?")
+
+
+def test_one_unclear_cell_among_many_stops_a_correction():
+    sales = pd.DataFrame({"takings": ["1,200", "1,5", *["30"] * 9000]})
+    told = told_of("sales.takings.sum()", sales)
+    assert "Not run" in told
+    assert "```" not in told
+
+
+def test_a_doubt_tells_no_value_of_a_secret_column(sales):
+    sales["password"] = ["Tr0ub4dor&3-horse", "b", "c", "d"]
+    assert "horse" not in told_of("(sales['password'] == 'Tr0ub').sum()", sales)
+
+
+@pytest.mark.parametrize("dtype", [object, "category", "string"])
+def test_part_of_a_value_picks_rows_beside_missing_ones(dtype):
+    sales = pd.DataFrame({"city": pd.Series(["North Quito", None, "Lima"], dtype=dtype)})
+    rows = describe_variables({"sales": sales}, "In quito?").partition("may mean: ")[2]
+    assert len(sales[eval(rows)]) == 1
+
+
 def test_what_could_be_read_two_ways_gets_no_correction(sales):
     for code, named in [
         ("sales['rate'].max()", "'rate'"),
@@ -74,6 +99,7 @@ def test_what_could_be_read_two_ways_gets_no_correction(sales):
     [
         "sales['code'].max()",
         "sales['city'].max()",
+        "other = pd.DataFrame({'city': ['lima']})\n(other['city'] == 'lima').sum(), len(sales)",
         "(sales['city'] == 'Oslo').sum()",
         "sales['takings'].max()  # sure",
         "sales['takings'].str.len().max()",
@@ -141,6 +167,8 @@ def test_a_figure_must_be_computed_or_seen(sales):
     ],
 )
 def test_values_in_the_task_are_spelled_as_the_table_has_them(sales, task, rows):
+    if sales["city"].dtype == object:  # before pandas 3
+        rows = rows.replace("')", "', na=False)")
     assert describe_variables({"sales": sales}, task).partition("may mean: ")[2] == rows
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
 
+from nooa_nb.core.secrets import is_secret
 from nooa_nb.execution.scopes import Scope
 from nooa_nb.execution.tables import NUMBER_AS_TEXT, sample_of, table_kind, texts_of
 from nooa_nb.prompts import prompt
@@ -57,7 +58,11 @@ class _Step:
         self._tree, self._frames, self._task = tree, frames, task
         self._nodes = list(ast.walk(tree))
         self._changed = {_root(node) for node in self._nodes if _is_change(node)} & frames.keys()
-        self._bound = {n.id for n in self._nodes if isinstance(n, ast.Name) and _is_change(n)}
+        self._made_from = {
+            target.id: _root(node.value)
+            for node in self._nodes
+            if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name)
+        }
 
     def doubts(self) -> Iterator[str]:
         yield from self._other_data()
@@ -89,7 +94,7 @@ class _Step:
                 )
                 sort_well = len({re.sub(r"\d", "0", text) for text in texts}) == 1
                 if are_numbers and not (only_orders and sort_well and "-" not in texts[0][:1]):
-                    found.setdefault(name, {})[label] = _conversion(name, label, texts)
+                    found.setdefault(name, {})[label] = _conversion(name, label, self._frames[name])
         for name, conversions in found.items():
             columns = ", ".join(f"{name}[{label!r}]" for label in conversions)
             is_plain = all(conversions.values()) and name not in self._changed
@@ -98,7 +103,7 @@ class _Step:
 
     def _on_numbers(self, name: str, conversions: dict[str, str | None]) -> str:
         """The same code, on a copy of the table in which those columns are numbers."""
-        copy = f"{name}_numeric"
+        copy = f"_{name}_numeric"  # private, so it is not taken for a second table of the user's
         for node in self._nodes:
             if isinstance(node, ast.Name) and node.id == name:
                 node.id = copy
@@ -135,13 +140,14 @@ class _Step:
                     near=", ".join(map(repr, near)),
                 )
                 is_spelling = len(near) == 1 and _letters(str(near[0])) == _letters(text)
-                yield problem + _suggestion(ast.unparse(self._tree) if is_spelling else "")
+                yield problem + _suggestion(
+                    ast.unparse(self._tree) if is_spelling and not self._changed else ""
+                )
 
     def _table_of(self, node: ast.AST, label: str) -> str | None:
         """The table that `node` reads `label` of, if this step leaves that column as it is."""
         name = _root(node)
-        if name not in self._frames and name in self._bound and len(self._frames) == 1:
-            name = next(iter(self._frames))
+        name = self._made_from.get(name, name)
         if name not in self._frames or label not in self._frames[name].columns:
             return None
         for other in self._nodes:
@@ -161,7 +167,8 @@ class _Step:
 
     def _texts(self, name: str, label: str) -> list[str]:
         frame = self._frames[name]
-        return texts_of(sample_of(frame, 2000), frame.columns.get_loc(label))
+        texts = texts_of(sample_of(frame, 2000), frame.columns.get_loc(label))
+        return [] if texts and is_secret(label, texts[0]) else texts
 
 
 def _used_as_numbers(node: ast.AST) -> Iterator[tuple[ast.AST, str | None, bool]]:
@@ -184,12 +191,13 @@ def _used_as_numbers(node: ast.AST) -> Iterator[tuple[ast.AST, str | None, bool]
             yield from ((side, _label(side), False) for side in (left, right))
 
 
-def _conversion(name: str, label: str, texts: list[str]) -> str | None:
-    """None where a mark could be read in two ways, as in 1,5."""
+def _conversion(name: str, label: str, frame: Any) -> str | None:
+    """None where a mark could be read in two ways, as in 1,5. One such cell in any row is enough."""
+    texts = texts_of(frame, frame.columns.get_loc(label))
     if not all(map(_PLAIN_NUMBER.fullmatch, texts)):
         return None
     marks = "".join(sorted(set(",$€£%") & set("".join(texts))))
-    cleaned = f".str.replace('[{marks}]', '', regex=True)" if marks else ""
+    cleaned = f".astype(str).str.replace('[{marks}]', '', regex=True)" if marks else ""
     return f"pd.to_numeric({name}[{label!r}]{cleaned}, errors='coerce')"
 
 
@@ -236,7 +244,7 @@ def _called(node: ast.AST) -> str:
 
 
 def _is_change(node: ast.AST) -> bool:
-    is_in_place = isinstance(node, ast.Call) and any(k.arg == "inplace" for k in node.keywords)
+    is_in_place = isinstance(node, ast.Call) and "inplace=True" in map(ast.unparse, node.keywords)
     return is_in_place or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
 
 

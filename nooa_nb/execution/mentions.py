@@ -63,6 +63,7 @@ def _conditions(name: str, frame: Any, task: str) -> Iterator[str]:
             yield f"{name}[{label!r}] == {text!r}"
 
     short = {label: texts for label, texts in columns.items() if len(texts[0]) <= _LONGEST_VALUE}
+    kinds = dict(zip(labels, map(str, sample.dtypes.iloc[: len(labels)]), strict=True))
     pages = {label: "\n".join(texts) for label, texts in short.items()}
     lowered = {label: page.lower() for label, page in pages.items()}
     for phrase in _phrases(rest, own_words):
@@ -70,7 +71,9 @@ def _conditions(name: str, frame: Any, task: str) -> Iterator[str]:
             if phrase in rest and phrase in lowered[label]:
                 if part := re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", page, re.IGNORECASE):
                     rest = rest.replace(phrase, "|")
-                    yield f"{name}[{label!r}].str.contains({part[0]!r})"
+                    # Only the dtype `str` says False for a missing value by itself.
+                    missing = "" if kinds[label] == "str" else ", na=False"
+                    yield f"{name}[{label!r}].str.contains({part[0]!r}{missing})"
 
 
 def _is_name(text: str, label: Any, task: str) -> bool:

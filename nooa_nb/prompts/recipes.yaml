@@ -7,15 +7,27 @@
 #   KEY      the column to group or answer by; GROUPS, if it has few values; ASKED, to look up
 #   SUMMARY  mean, sum...         END    max or min (NEND: nlargest)      N   a number
 #   DATES    a column of dates    UNIT   year, month or hour              STATISTIC  or pvalue
+#   EACH     KEY after "by" or "each"     SEVERAL  there are two conditions or more
+#   UNCLEAR  the conditions can be read in two ways
+# omissions.py then withholds a draft that leaves out part of the task.
+
+- {has: UNCLEAR}
 
 # Changes and plots
-- {when: '^(join|merge)[^?]*$', code: "T.merge(U, on=FIRST)"}
+- {when: '^(drop|remove|delete).*columns? (with|that|where|which)'}
+- {when: '^(drop|remove|delete).*duplicate', has: FIRST}
+- {when: '^(drop|remove|delete).*\b(in|of|from) (the )?\S+ column'}
+- {when: '^(keep|filter).*\bcolumns\b'}
+- {when: '^(drop|remove|delete) (the )?\S+ and \S+ columns\W*$', has: SECOND, code: "T = T.drop(columns=[FIRST, SECOND])"}
+- {when: '^(join|merge)(?!.*\b(left|right|outer|keep))[^?]*$', code: "T.merge(U, on=FIRST)"}
 - {when: '^(drop|remove|delete).*duplicate', code: "T = T.drop_duplicates()"}
-- {when: '^(drop|remove|delete).*any (missing|nan|null)', code: "T = T.dropna()"}
+- {when: '^(drop|remove|delete).*any (missing|nan|null)', lacks: FIRST, code: "T = T.dropna()"}
 - {when: '^(drop|remove|delete).*(missing|nan\b|null|no |without)', code: "T = T.dropna(subset=[FIRST])"}
 - {when: '^(drop|remove|delete) (the )?(\S+ ){0,2}columns?', code: "T = T.drop(columns=[FIRST])"}
-- {when: '^(drop|remove|delete)', has: IF, code: "T = T[~(IF)]"}
-- {when: '^(keep|filter)', has: IF, code: "T = ROWS"}
+- {when: '^(drop|remove|delete|filter.* out\b)', has: IF, code: "T = T[~(IF)]"}
+- {when: '^keep', has: IF, code: "T = ROWS"}
+- {when: '^filter[^?]*$', has: IF, lacks: SUMMARY END, code: "ROWS"}
+- {when: '^sort.*descending', code: "T = T.sort_values(FIRST, ascending=False)"}
 - {when: '^sort', code: "T = T.sort_values(FIRST)"}
 - {when: '^(convert|parse|turn|change).*date', code: "T[FIRST] = pd.to_datetime(T[FIRST])"}
 - {when: 'histogram|plot the distribution', code: "ROWS[X].plot.hist()"}
@@ -29,7 +41,7 @@
 - {when: '\b(join|merge)'}
 
 # Statistics
-- {when: 'paired', code: "stats.ttest_rel(ROWS[X], ROWS[Y], nan_policy='omit').STATISTIC"}
+- {when: '\bpaired', code: "stats.ttest_rel(ROWS[X], ROWS[Y], nan_policy='omit').STATISTIC"}
 - {when: 'one.sample', code: "stats.ttest_1samp(ROWS[X].dropna(), N).STATISTIC"}
 - {when: 'welch|unequal var', has: A, code: "stats.ttest_ind(A[X].dropna(), B[X].dropna(), equal_var=False).STATISTIC"}
 - {when: '\bt.(test|stat)', has: A, code: "stats.ttest_ind(A[X].dropna(), B[X].dropna()).STATISTIC"}
@@ -38,6 +50,7 @@
 - {when: 'chi.?(2|sq)', code: "stats.chi2_contingency(pd.crosstab(T[FIRST], T[SECOND])).STATISTIC"}
 - {when: 'shapiro|normality', code: "stats.shapiro(ROWS[X].dropna()).STATISTIC"}
 - {when: '\br.?(2|²|squared)', code: "ROWS[X].corr(ROWS[Y]) ** 2"}
+- {when: '\w to predict|effect of'}
 - {when: 'intercept', code: "stats.linregress(x=ROWS[Y], y=ROWS[X], nan_policy='omit').intercept"}
 - {when: 'slope', code: "stats.linregress(x=ROWS[Y], y=ROWS[X], nan_policy='omit').slope"}
 - {when: '(which|what) .*(column|feature|variable).*negative.*correlat', code: "T.corr(numeric_only=True)[X].idxmin()"}
@@ -53,7 +66,7 @@
 - {when: 'outlier', code: "q1, q3 = T[X].quantile([0.25, 0.75])\n(~T[X].dropna().between(q1 - 1.5 * (q3 - q1), q3 + 1.5 * (q3 - q1))).sum()"}
 - {when: 'iqr|interquartile', code: "ROWS[X].quantile(0.75) - ROWS[X].quantile(0.25)"}
 - {when: 'percentile', code: "ROWS[X].quantile(N / 100)"}
-- {when: '\brange of', code: "ROWS[X].max() - ROWS[X].min()"}
+- {when: '\brange\b', has: X, code: "ROWS[X].max() - ROWS[X].min()"}
 
 # Comparisons and shares
 - {when: '(increase|rise|gain|change|jump).*(next|previous|consecutive)', code: "ROWS[X].diff().END()"}
@@ -68,8 +81,9 @@
 - {when: 'how many more|difference', has: A, code: "len(A) - len(B)"}
 - {when: '(fraction|share|proportion) of (all|the total|total)', has: IF X, code: "ROWS[X].sum() / T[X].sum()"}
 - {when: 'percent\w* of (all|the total|total)', has: IF X, code: "100 * ROWS[X].sum() / T[X].sum()"}
-- {when: 'what percent\w* of', has: IF, code: "100 * (IF).mean()"}
-- {when: 'what (fraction|share|proportion) of', has: IF, code: "(IF).mean()"}
+- {when: 'what percent\w* of', has: IF, lacks: SEVERAL, code: "100 * (IF).mean()"}
+- {when: 'what (fraction|share|proportion) of', has: IF, lacks: SEVERAL, code: "(IF).mean()"}
+- {when: 'what (percent\w*|fraction|share|proportion) of'}
 
 # Counts
 - {when: '(which|what) column.*(missing|null|nan\b)', code: "T.isna().sum().idxEND()"}
@@ -79,6 +93,7 @@
 - {when: '(how many|number of).*(different|distinct|unique)', code: "ROWS[FIRST].nunique()"}
 - {when: 'how many columns', code: "T.shape[1]"}
 - {when: '(how many|number of).*\b(by|per|each)\b', has: GROUPS, code: "ROWS[KEY].value_counts()"}
+- {when: 'how many.* (an?|whose) (mean|average|median|total)'}
 - {when: '^how many', has: COUNTED, code: "ROWS[X].sum()"}
 - {when: 'how many', has: IF, lacks: COUNTED, code: "len(ROWS)"}
 - {when: '^(?!which|who).*\b(number|amounts?|count) of', has: IF, lacks: COUNTED END, code: "len(ROWS)"}
@@ -97,8 +112,11 @@
 - {when: '(which|what) (year|month|hour)', has: DATES SUMMARY END, lacks: KEY, code: "ROWS.groupby(DATES.dt.UNIT)[X].SUMMARY().idxEND()"}
 - {when: '\b(which|who|what (?!is|was))', has: SUMMARY END KEY, code: "ROWS.groupby(KEY)[X].SUMMARY().idxEND()"}
 - {when: '\b(which|who|what (?!is|was)).*(most|fewest|least)\b', has: KEY, lacks: X, code: "ROWS[KEY].value_counts().idxEND()"}
+- {when: '\b(which|who)\b.*(most|fewest)\b', has: GROUPS COUNTED, code: "ROWS.groupby(KEY)[X].sum().idxEND()"}
 - {when: '\b(which|who|name of|when|what (?!is|was))', has: END, code: "T.loc[ROWS[X].idxEND(), KEY]"}
 - {when: '\b(by|per|each|across)\b', has: SUMMARY GROUPS X, lacks: END, code: "ROWS.groupby(KEY)[X].SUMMARY()"}
+- {when: '\b(per|each)\b', has: END EACH X, lacks: SUMMARY, code: "ROWS.groupby(KEY)[X].END()"}
+- {when: '(per|each|by) (year|month|hour)', has: DATES SUMMARY X, lacks: END, code: "ROWS.groupby(DATES.dt.UNIT)[X].SUMMARY()"}
 
 # One value
 - {when: 'of the \w+ with the', has: END Y, code: "T.loc[ROWS[Y].idxEND(), X]"}

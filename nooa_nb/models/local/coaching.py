@@ -8,9 +8,9 @@ from functools import cache
 
 from nooa_nb.core.events import Event, Feedback, Json, Reply, Task, ToolCall, ToolResult
 from nooa_nb.core.protocols import CODE_TOOL, Request, ToolSpec
-from nooa_nb.models.fences import FencedActions, split_action
-from nooa_nb.models.local.columns import QUOTED, TABLE
-from nooa_nb.models.local.drafts import UNKNOWN, draft_for
+from nooa_nb.models.fences import FencedActions
+from nooa_nb.models.local.columns import QUOTED, TABLE, UNKNOWN
+from nooa_nb.models.local.drafts import draft_for
 from nooa_nb.prompts import prompt
 
 _SHOWS_ITSELF = re.compile(r"\.(plot[.(]|boxplot\(|hist\()|^(plt\.|sns\.|print\(|ax\.)")
@@ -65,9 +65,17 @@ def coached(request: Request) -> Request:
 
 def _offered(result: ToolResult) -> str:
     """The toolkit's own correction of a step that it did not run. The model would only copy it."""
-    is_ours = result.failed and result.text.startswith(prompt("not_run", why=""))
-    code = split_action(result.text)[1] if is_ours else None
-    return f"```python\n{code}\n```" if code else ""
+    # The whole text must have our form, as a step's output and a table's cells can hold code too.
+    form = "\n".join(
+        [
+            prompt("not_run", why="ANY"),
+            prompt("doubt_suggestion", code="CODE"),
+            prompt("doubt_settled_by", comment="ANY"),
+        ]
+    )
+    pattern = re.escape(form).replace("ANY", ".*").replace("CODE", "((?s:(?!```).)+)")
+    found = re.fullmatch(pattern, result.text) if result.failed else None
+    return f"```python\n{found[1]}\n```" if found else ""
 
 
 @cache

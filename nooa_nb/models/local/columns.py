@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+UNKNOWN = "…"
 QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 TABLE = re.compile(r"^(\w+): pandas DataFrame(.*)((?:\n  .*)*)", re.MULTILINE)
 _LINKING_WORDS = frozenset("a an and by for from in is of on or per the to".split())
@@ -26,6 +27,15 @@ class Column:
     @property
     def has_few_values(self) -> bool:
         return "values " in self.about or len(re.findall(QUOTED, self.about)) > 2
+
+    @property
+    def yes(self) -> str:
+        """How the column says yes, if it holds only yes and no."""
+        if self.about.startswith("bool"):
+            return "True"
+        shown = re.split(r"values |e\.g\. ", self.about)[-1].split(", ")
+        is_flag = sorted(map(str.lower, shown)) in (["0", "1"], ["'no'", "'yes'"])
+        return max(shown, key=str.lower) if is_flag else ""
 
     @cached_property
     def words(self) -> list[str]:

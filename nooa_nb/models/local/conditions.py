@@ -10,12 +10,23 @@ from itertools import groupby
 from nooa_nb.models.local.columns import QUOTED, Column, Table
 
 NUMBER = r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?"
-_MENTION = re.compile(rf"(\w+)\[({QUOTED})\](?: == ({QUOTED})|\.str\.contains\(({QUOTED})\))")
-_DENIAL = r"\b(not|non|besides|except|excluding|other than|outside)(( an?| the| from| in| on)? |-)$"
+OR_MORE = "more|above|over|higher|greater|older|later"
+OR_LESS = "less|fewer|below|under|lower|younger|earlier"
+_MENTION = re.compile(
+    rf"(\w+)\[({QUOTED})\](?: == ({QUOTED})|\.str\.contains\(({QUOTED})(?:, na=False)?\))"
+)
+_DENIAL = (
+    r"\b(not|no|non|without|besides|except|excluding|other than|outside)"
+    r"(( an?| the| from| in| on)? |-)$"
+)
 _YEAR = r"(?<![\d.,-])(1[5-9]|20)\d\d(?![\d-]|[.,]\d)"
-_MONTHS = [name.lower() for name in calendar.month_name]
+_COMPARES = r"differ|chang|increas|decreas|\b(ris|rose|gr[oe]w|f[ae]ll|drop|by how)"
+MONTHS = [name.lower() for name in calendar.month_name]
+# In "the mean pay of staff under 30", it is not the pay that is under 30.
+_OTHER_SUBJECT = r" (of|for|among) (the |all )?(?!at |more |less |over |under )[a-z]+ "
+_RANGE = re.compile(rf"between \$?({NUMBER}) and \$?({NUMBER})(?![\w%]|\.\d)")
 _LIMIT = re.compile(
-    rf"(?P<number>{NUMBER})(?!\w|%? (standard|times|\w+ with the))|(?P<sign>negative|positive)"
+    rf"(?P<number>{NUMBER})(?![\w%]|[.,-]\d|%? (standard|times|\w+ with the))|(?P<sign>negative|positive)"
     r"|(the|its) (?P<middle>median|mean|average)"
 )
 _COMPARISONS = {
@@ -42,6 +53,7 @@ class Condition:
 def conditions_in(task: str, table: Table, context: str) -> list[Condition]:
     texts = list(_texts(task, table, context))
     others = [*_years(task, table), *_months(task, table), *_limits(task, table)]
+    others += _flags(task, table, [*texts, *others])
     # A number stored as text has been found among the texts already.
     found = {(text.label, text.said) for text in texts}
     return [*texts, *(c for c in others if (c.label, c.code.rpartition(" ")[2]) not in found)]
@@ -65,6 +77,10 @@ def _years(task: str, table: Table) -> Iterator[Condition]:
         years = f"{table.dates(column)}.dt.year"
     else:
         return
+    span = re.search(rf"(?:between|from) ({_YEAR}) (?:and|to|through) ({_YEAR})", task)
+    if span and not re.search(_COMPARES, task):
+        yield Condition(column.label, f"{years}.between({span[1]}, {span[3]})")
+        return
     for year in re.finditer(_YEAR, task):
         comparison = _comparison_before(year) or "=="
         yield Condition(column.label, f"{years} {comparison} {year[0]}")
@@ -72,12 +88,36 @@ def _years(task: str, table: Table) -> Iterator[Condition]:
 
 def _months(task: str, table: Table) -> Iterator[Condition]:
     if column := table.date_column:
-        for month in re.findall(rf"\b(?:in|of|during|and|than) ({'|'.join(_MONTHS[1:])})\b", task):
-            yield Condition("month", f"{table.dates(column)}.dt.month == {_MONTHS.index(month)}")
+        for month in re.findall(rf"\b(?:in|of|during|and|than) ({'|'.join(MONTHS[1:])})\b", task):
+            yield Condition("month", f"{table.dates(column)}.dt.month == {MONTHS.index(month)}")
+
+
+def _flags(task: str, table: Table, others: list[Condition]) -> list[Condition]:
+    """Such as `returned orders`. In `the mean of returned` and `by returned` it is no condition."""
+    flags = []
+    for column, at in table.named.items():
+        is_operand = re.search(
+            r"\b(by|per|each|and|between|which|column|mean|sum|average)( of)? $", task[:at]
+        )
+        is_operand = is_operand or re.match(r"\w+ (is|=|column|class|rate)", task[at:])
+        if column.yes and not is_operand and all(c.label != column.label for c in others):
+            code = f"{table.values(column)} == {column.yes}"
+            is_denied = re.search(_DENIAL, task[:at])
+            flags.append(Condition(column.label, f"~({code})" if is_denied else code))
+    return flags
 
 
 def _limits(task: str, table: Table) -> Iterator[Condition]:
     """Such as `a price above 5`, `at least 4 wins`, `4 cylinders` or `a price above its median`."""
+    for found in _RANGE.finditer(task):
+        before = [
+            c
+            for c, at in table.named.items()
+            if re.fullmatch(r"\S+ (is |of )?", task[at : found.start()])
+        ]
+        if before and before[0].is_number and "year" not in before[0].words:
+            ends = ", ".join(end.replace(",", "") for end in found.groups())
+            yield Condition(before[0].label, f"{table.values(before[0])}.between({ends})")
     for found in _LIMIT.finditer(task):
         column, comparison = _limited_by(found, table)
         if column and comparison and not (found["middle"] and "deviation" in task):
@@ -98,6 +138,12 @@ def _limited_by(limit: re.Match[str], table: Table) -> tuple[Column | None, str]
         table.year_column or table.date_column
     ):
         return None, ""
+    if (
+        earlier
+        and not following
+        and re.search(_OTHER_SUBJECT, task[numbers[earlier] : limit.start()])
+    ):
+        return None, ""
     if comparison or not limit["number"]:
         return following or earlier, comparison
     if following and not re.search(r"(the|top|first|last) $", task[: limit.start()]):
@@ -108,6 +154,10 @@ def _limited_by(limit: re.Match[str], table: Table) -> tuple[Column | None, str]
 
 def _comparison_before(found: re.Match[str]) -> str:
     before = found.string[: found.start()]
+    if beyond := re.match(
+        rf" or (?:({OR_MORE})|{OR_LESS})\b(?! \$?\d| than)", found.string[found.end() :]
+    ):
+        return ">=" if beyond[1] else "<="
     signs = (
         sign for words, sign in _COMPARISONS.items() if re.search(rf"\b({words}) \$?$", before)
     )

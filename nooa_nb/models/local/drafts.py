@@ -5,11 +5,11 @@ The task fills slots with pieces of code, and the first recipe that fits is writ
 
 import re
 
-from nooa_nb.models.local.columns import Column, Table, tables_in
-from nooa_nb.models.local.conditions import NUMBER, Condition, conditions_in
+from nooa_nb.models.local.columns import UNKNOWN, Column, Table, tables_in
+from nooa_nb.models.local.conditions import NUMBER, OR_LESS, OR_MORE, Condition, conditions_in
+from nooa_nb.models.local.omissions import lacks_a_name, leaves_out
 from nooa_nb.prompts import prompt_data
 
-UNKNOWN = "…"
 _COUNTING = "zero one two three four five six seven eight nine ten".split()
 _SUMMARIES = {
     "standard deviation": "std",
@@ -27,20 +27,18 @@ _ENDS = {
 _WANTS_A_LABEL = "who|which(?! (year|month|hour))|name"
 
 
-def draft_for(task: str, context: str) -> str:
+def draft_for(as_typed: str, context: str) -> str:
     """Nothing if no recipe fits. What the task leaves open is written as UNKNOWN."""
     task = re.sub(
         rf"\b({'|'.join(_COUNTING)})\b(?![- ](sample|way|side|tail))",
         lambda word: str(_COUNTING.index(word[1])),
-        task.lower(),
+        as_typed.lower(),
     )
     table, *others = tables_in(context, task)
     conditions = conditions_in(task, table, context)
     slots = {"T": table.name, "U": [*others, table][0].name}
     slots |= _rows(task, table, conditions) | _operands(task, table, conditions)
     slots |= _operation(task, table, conditions)
-    if re.search(r"\b(not|same)\b|n't", task) and "~" not in slots["ROWS"]:
-        return ""
     fitting = (
         recipe.get("code", "")
         for recipe in prompt_data("recipes")
@@ -49,9 +47,11 @@ def draft_for(task: str, context: str) -> str:
         and slots.keys().isdisjoint(recipe.get("lacks", "").split())
     )
     filled = {"SUMMARY": "mean", "END": "max", "N": UNKNOWN} | slots
-    return re.sub(
+    draft = re.sub(
         r"[A-Z]+(?![a-z])", lambda slot: filled.get(slot[0], repr(UNKNOWN)), next(fitting, "")
     )
+    is_partial = leaves_out(draft, task, table, conditions) or lacks_a_name(draft, as_typed)
+    return "" if is_partial else draft
 
 
 def _rows(task: str, table: Table, conditions: list[Condition]) -> dict[str, str]:
@@ -59,17 +59,41 @@ def _rows(task: str, table: Table, conditions: list[Condition]) -> dict[str, str
     common, slots = [condition.code for condition in conditions], {}
     for label in dict.fromkeys(condition.label for condition in conditions):
         pair = [c.code for c in conditions if c.label == label and c.picks_one_value]
-        if len(pair) == 2 and re.search(
+        if len(pair) > 2:
+            common = [code for code in common if code not in pair]
+            common.append(" | ".join(f"({code})" for code in pair))
+        elif len(pair) == 2 and re.search(
             r"\b(or|and|than|against|versus|vs|to|after|before)\b", task
         ):
             rest = [code for code in common if code not in pair]
             slots = {"A": table.where([*rest, pair[0]]), "B": table.where([*rest, pair[1]])}
             slots["PAIRED"], common = label, [*rest, f"({pair[0]}) | ({pair[1]})"]
             break
+    # "Not a or b" and "a and b or c" can each be read in two ways.
+    exact = [
+        c.label for c in conditions if c.code in common and " == " in c.code and "~" not in c.code
+    ]
+    denied = {c.label for c in conditions if c.code.startswith("~")}
+    if len(set(exact)) < len(exact) or denied & set(exact):
+        return {"UNCLEAR": "values"}
+    if len(common) > 1 and not slots and _has_alternatives(task, conditions):
+        if len(common) > 2 or denied:
+            return {"UNCLEAR": "or"}
+        common = [" | ".join(f"({code})" for code in common)]
+    if len(common) > 1:
+        slots["SEVERAL"] = "conditions"
     slots["ROWS"] = table.where(common)
     if conditions:
         slots["IF"] = slots["ROWS"][len(table.name) + 1 : -1]
     return slots
+
+
+def _has_alternatives(task: str, conditions: list[Condition]) -> bool:
+    is_list = sum(condition.picks_one_value for condition in conditions) > 2
+    return (
+        not is_list
+        and re.search(rf" or (?!({OR_MORE}|{OR_LESS})\b(?! \$?\d| than))", task) is not None
+    )
 
 
 def _operands(task: str, table: Table, conditions: list[Condition]) -> dict[str, str]:
@@ -85,6 +109,7 @@ def _operands(task: str, table: Table, conditions: list[Condition]) -> dict[str,
     columns |= dict(zip(("FIRST", "SECOND"), free, strict=False))
     more = {
         "KEY": key,
+        "EACH": asked if re.search(r"\b(each|per|by)\b", task) and asked in free else None,
         "GROUPS": key if key and key.has_few_values else None,
         "ASKED": asked or next(iter(free), None),
         "COUNTED": next((c for c in numbers if c in free and _is_counted(task, table, c)), None),
@@ -106,13 +131,18 @@ def _asked_for(task: str, table: Table) -> Column | None:
 def _is_counted(task: str, table: Table, column: Column) -> bool:
     """`How many goals` adds a column up, but `how many years` counts rows."""
     is_time = {"year", "month", "day"} & set(column.words)
-    return task[: table.named[column]].endswith(("how many ", "number of ")) and not is_time
+    return (
+        task[: table.named[column]].endswith(("how many ", "number of ", "most ", "fewest "))
+        and not is_time
+    )
 
 
 def _operation(task: str, table: Table, conditions: list[Condition]) -> dict[str, str]:
     for condition in conditions:
         task = task.replace(condition.said, "")
-    task = re.sub(r"at (least|most)|(more|less|\w+er) than|(its|above the|below the) \w+", "", task)
+    task = re.sub(
+        r"at (least|most)|(more|less|\w+er) than|\b(its|above the|below the) \w+", "", task
+    )
     # In "the mean maximum temperature", "maximum" belongs to the column.
     for word in (word for column in table.named if len(column.words) > 1 for word in column.words):
         if re.match("max|min|mean|total|av|worst|median|sum", word):
