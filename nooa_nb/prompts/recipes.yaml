@@ -21,7 +21,7 @@
 - {when: '^(drop|remove|delete) (the )?\S+ and \S+ columns\W*$', has: SECOND, code: "T = T.drop(columns=[FIRST, SECOND])"}
 - {when: '^(join|merge)(?!.*\b(left|right|outer|keep))[^?]*$', code: "T.merge(U, on=FIRST)"}
 - {when: '^(drop|remove|delete).*duplicate', code: "T = T.drop_duplicates()"}
-- {when: '^(drop|remove|delete).*any (missing|nan|null)', lacks: FIRST, code: "T = T.dropna()"}
+- {when: '^(drop|remove|delete)(.* any| the| all)? (missing|nan|null)', lacks: FIRST, code: "T = T.dropna()"}
 - {when: '^(drop|remove|delete).*(missing|nan\b|null|no |without)', code: "T = T.dropna(subset=[FIRST])"}
 - {when: '^(drop|remove|delete) (the )?(\S+ ){0,2}columns?', code: "T = T.drop(columns=[FIRST])"}
 - {when: '^(drop|remove|delete|filter.* out\b)', has: IF, code: "T = T[~(IF)]"}

@@ -16,7 +16,7 @@ _MENTION = re.compile(
     rf"(\w+)\[({QUOTED})\](?: == ({QUOTED})|\.str\.contains\(({QUOTED})(?:, na=False)?\))"
 )
 _DENIAL = (
-    r"\b(not|no|non|without|besides|except|excluding|other than|outside)"
+    r"\b(not|never|no|non|without|besides|except|excluding|other than|outside)"
     r"(( an?| the| from| in| on)? |-)$"
 )
 _YEAR = r"(?<![\d.,-])(1[5-9]|20)\d\d(?![\d-]|[.,]\d)"
@@ -99,7 +99,7 @@ def _flags(task: str, table: Table, others: list[Condition]) -> list[Condition]:
         is_operand = re.search(
             r"\b(by|per|each|and|between|which|column|mean|sum|average)( of)? $", task[:at]
         )
-        is_operand = is_operand or re.match(r"\w+ (is|=|column|class|rate)", task[at:])
+        is_operand = is_operand or re.match(r"\w+ (is|=|column|class|rate|no\b|false)", task[at:])
         if column.yes and not is_operand and all(c.label != column.label for c in others):
             code = f"{table.values(column)} == {column.yes}"
             is_denied = re.search(_DENIAL, task[:at])

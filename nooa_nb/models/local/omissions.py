@@ -8,13 +8,20 @@ from nooa_nb.models.local.conditions import MONTHS, NUMBER, Condition
 # Words of a task, and what the code must then hold. No recipe heeds the words that go with _NEVER.
 _NEVER = "(?!)"
 _CALLS_FOR = {
-    r"not|same|except|excluding|\w+n't": "~",
+    r"not|never|neither|same|except|excluding|\w+n't": "~",
     "(?<!name )(?<!list )(each|every)|per": r"groupby|value_counts|boxplot",
     "missing|null|nan|blank|empty": r"isna|dropna|omit",
     "distinct|unique": "nunique",
     "descending|decreasing": "ascending=False|nlargest",
     "p.?values?": "pvalue",
     "median": "median",
+    "mean|average": "mean|ttest|oneway",
+    "(the|in) total|sum": r"sum|len\(|value_counts",
+    "percent|percentage": "100",
+    "share|fraction|proportion|ratio": r" / |\)\.mean",
+    "vs|versus|compared?": r" [-/] |groupby|stats\.|scatter|corr",
+    "standard error|confidence|skew|skewness|kurtosis|pie|line (chart|plot)": _NEVER,
+    "large|small|big|high|low|cheap|expensive|young|recent": r" [<>]|max|min|nlargest|nsmallest",
     "wom[ae]n|m[ae]n|(fe)?males?": r"==|contains|groupby",
     r"(second|third|fourth|fifth|2nd|3rd|\dth|next)[- ](\w+est|most|least)": _NEVER,
     "weighted|geometric|harmonic|trimmed|rolling|moving|cumulative|running|absolute": _NEVER,
@@ -55,6 +62,7 @@ def leaves_out(draft: str, task: str, table: Table, conditions: list[Condition])
             for asking, code in _CALLS_FOR.items()
         )
         or not _numbers(re.sub(_NO_AMOUNT, "", rest)) <= _numbers(draft)
+        or re.fullmatch(r"(is|are|was|were|does|do|did) [^?]*\??", task) is not None
         or not words.isdisjoint(set(MONTHS) - {"may"})
         or bool(changes_table and words - _CHANGE_WORDS)
     )
