@@ -292,3 +292,11 @@ def test_a_saved_notebook_is_small_and_reads_without_a_kernel(endpoint, route, t
         for output in notebook.cells[1].outputs
     )
     assert "<em>42</em>" in HTMLExporter().from_notebook_node(notebook)[0]
+
+
+def test_a_series_is_shown_with_its_values(kernel, endpoint):
+    kernel.run(FRAME)
+    endpoint.script(py("return_result(sales.groupby('region').revenue.sum())"))
+    assert (
+        "totals =\nregion\nN    5\nS    2" in kernel.run("%%agent -> totals\nTotal by region.").text
+    )

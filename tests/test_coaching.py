@@ -152,6 +152,12 @@ def test_only_the_toolkits_own_correction_is_taken_as_the_reply():
     assert known_reply(f"{ours}\nValueError: after printing that") is None
 
 
+def test_a_label_is_found_by_its_parts():
+    table = pd.DataFrame({"country": ["A", "B", "C"], "gdpPercap": [1, 3, 2], "gdp": [3, 1, 2]})
+    draft = drafted("Which two countries have the highest GDP per capita?", table)
+    assert eval(draft, {"trips": table}) == ["B", "C"]
+
+
 def test_a_closing_total_is_left_out():
     table = pd.DataFrame({"region": ["East", "West", "Total"], "units": [1, 2, 3]})
     assert eval(drafted("Which region has the most units?", table), {"trips": table}) == "West"
@@ -184,6 +190,7 @@ def request_for(*later):
         ("trips.plot.bar()", "trips.plot.bar()\nreturn_result()"),
         ("trips['plot'].count()", "return_result(trips['plot'].count())"),
         ("return_result(1)", "return_result(1)"),
+        ("import json", "import json"),
         ("len(", "len("),
     ],
 )

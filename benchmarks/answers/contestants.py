@@ -19,7 +19,7 @@ class Attempt:
     finished: bool
     answer: Any
     tokens: int
-    steps: list[str]
+    log: list[str]
 
 
 class Ours:
@@ -28,18 +28,18 @@ class Ours:
     def __init__(self, tables: dict[str, Any]) -> None:
         self.variables, self._agent = dict(tables), Agent(llm="local")
 
-    def ask(self, question: str) -> Attempt:
-        run = cell_run(self._agent, Cell(question, max_steps=MAX_STEPS), self.variables)
+    def ask(self, question: str, steps: int = MAX_STEPS) -> Attempt:
+        run = cell_run(self._agent, Cell(question, max_steps=steps), self.variables)
         try:
             finished, answer = True, run_blocking(execute(run))
         except GenerationError:
             finished, answer = False, None
-        steps = [
+        log = [
             "\n".join([event.text, *(c.arguments["code"] for c in getattr(event, "calls", ()))])
             for event in run.events
             if isinstance(event, Reply | ToolResult)
         ]
-        return Attempt(finished, answer, run.usage.input_tokens + run.usage.output_tokens, steps)
+        return Attempt(finished, answer, run.usage.input_tokens + run.usage.output_tokens, log)
 
 
 class Smolagents:
@@ -68,7 +68,6 @@ class Smolagents:
         self._agent = Limited(
             tools=[],
             model=Local(flatten_messages_as_text=True),
-            max_steps=MAX_STEPS,
             additional_authorized_imports=["pandas.*", "numpy.*", "scipy.*", "sklearn.*"],
             verbosity_level=-1,
         )
@@ -77,14 +76,18 @@ class Smolagents:
     def variables(self) -> dict[str, Any]:
         return dict(self._agent.python_executor.state)
 
-    def ask(self, question: str) -> Attempt:
+    def ask(self, question: str, steps: int = MAX_STEPS) -> Attempt:
         self._replies.clear()
         result = self._agent.run(
-            question, reset=False, additional_args=self._tables, return_full_result=True
+            question,
+            reset=False,
+            max_steps=steps,
+            additional_args=self._tables,
+            return_full_result=True,
         )
         tokens = sum(r.usage.input_tokens + r.usage.output_tokens for r in self._replies)
-        steps = [reply.text for reply in self._replies]
-        return Attempt(result.state == "success", result.output, tokens, steps)
+        log = [reply.text for reply in self._replies]
+        return Attempt(result.state == "success", result.output, tokens, log)
 
 
 CONTESTANTS = {"nooa_nb": Ours, "smolagents": Smolagents}

@@ -27,7 +27,7 @@ def main() -> None:
         tasks = sample(tasks, options.sample)
 
     # Loading the model and its first reading of the toolkit's instructions are not timed.
-    contestant({"numbers": pd.DataFrame({"n": [1, 2]})}).ask("What is the sum of n?")
+    contestant({"numbers": pd.DataFrame({"n": [1, 2]})}).ask("What is the sum of n?", steps=1)
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for task in tasks:
         started = time.perf_counter()
@@ -42,7 +42,7 @@ def main() -> None:
         print(f"{verdict:9} {attempt.tokens:6} {seconds:5.1f} s  {task.question}", flush=True)
         if options.verbose and not is_right:
             print(f"    Expected {task.expected!r}, got {str(attempt.answer)[:100]!r}")
-            for step in attempt.steps:
+            for step in attempt.log:
                 print("    " + step.strip()[:600].replace("\n", "\n    "), flush=True)
 
     print("\n| | " + " | ".join(COLUMNS) + " |\n|" + "-|" * 6)

@@ -18,12 +18,15 @@ from nooa_nb.execution.guard import is_installed
 from nooa_nb.execution.tracebacks import short_traceback
 from nooa_nb.execution.variables import describe_variables
 from nooa_nb.models.fences import split_action
+from nooa_nb.models.names import is_local
 from nooa_nb.notebook.magics import last_failure
 from nooa_nb.notebook.session import Session, metered
 from nooa_nb.notebook.view import RunView
 from nooa_nb.prompts import prompt
 
 _MOST_FRAMES = 4
+# A small model that starts with the cell copies it unchanged.
+_REASON_FIRST = r"[^`\n]{20,300}\n\nCorrected cell:\n```python\n[^`]+```"
 _NAMED_TEXT = re.compile(r"""([\w-]+)["'\]]*\s*[=:]\s*["']([^"'\n]+)["']""")
 
 
@@ -45,6 +48,7 @@ def fix(session: Session, rest: str) -> str:
         system=partial(prompt, "fix"),
         task=Task(paragraphs(task, rest), variables and f"Variables:\n{variables}"),
         conclude=partial(_corrected_cell, failed=mask(cell)),
+        params={"regex": _REASON_FIRST} if is_local(session.agent.llm.model) else {},
         max_steps=MAX_RETRIES + 1,
     )
     with RunView(run) as view, metered(view):

@@ -28,6 +28,8 @@ from nooa_nb.core.text import BoundedText
 from nooa_nb.core.user import addressing_user, kernel
 from nooa_nb.execution.displays import rich_bundle
 from nooa_nb.execution.python_tool import describe_result
+from nooa_nb.execution.tables import is_array, table_kind
+from nooa_nb.execution.values import as_output
 from nooa_nb.models.fences import split_action
 from nooa_nb.models.replies import split_thinking
 from nooa_nb.notebook import markup
@@ -96,6 +98,9 @@ class RunView:
             if variable:
                 self.add(markup.result(f"{variable} ="))
             self._interject(mask_data(rich))
+        elif is_array(value) or table_kind(value):
+            printed = as_output(value)
+            self.add(markup.result(f"{variable} =\n{printed}" if variable else printed))
         elif isinstance(value, str) and not variable:
             self.add(markup.prose(describe_result(value)))
         else:

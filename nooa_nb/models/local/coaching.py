@@ -1,23 +1,22 @@
 """What a small model needs to write code well: examples, recipes, and a fixed form of reply."""
 
-import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from nooa_nb.core.events import Event, Feedback, Json, Reply, Task, ToolCall, ToolResult
-from nooa_nb.core.protocols import CODE_TOOL, Request, ToolSpec
-from nooa_nb.models.fences import FencedActions
+from nooa_nb.core.events import Event, Feedback, Json, Reply, Task, ToolResult
+from nooa_nb.core.protocols import CODE_TOOL, Request
+from nooa_nb.models.local.actions import LastLineIsResult, Unexplained
 from nooa_nb.models.local.columns import QUOTED, TABLE, UNKNOWN
 from nooa_nb.models.local.drafts import draft_for
 from nooa_nb.prompts import prompt
 
-_SHOWS_ITSELF = re.compile(r"\.(plot[.(]|boxplot\(|hist\()|^(plt\.|sns\.|print\(|ax\.)")
 _WANTS_WORDS = re.compile(
     r"(explain|why|tell me|what does|what do|hi|hello|thanks?)\b", re.IGNORECASE
 )
 _FOLLOWS_UP = re.compile(r"(and|what about|how about|same|now)\b", re.IGNORECASE)
+_REFUSAL = prompt("refused_effect", action="\n", why="").partition("\n")[0]
 _LONGEST_TASK = 300
 _OPTIONS = (
     "inner outer left right coerce omit first last mean sum count size min max D W ME YE".split()
@@ -25,6 +24,7 @@ _OPTIONS = (
 _SPECIAL = re.compile(r"[][\\.^$*+?(){}|]")  # the engine refuses some of what re.escape writes
 _NO_FENCE = r"([^`]|`[^`]|``[^`])*"
 _ACTION = rf"```python\n{_NO_FENCE}```"
+_HAS_IMPORT = r"(?s:.*)\n(import|from)(?s:.*)"  # the usual ones are at hand, and it lists on and on
 _SHORT_ACTION = r"```python\n([^#`…\n]+\n\n?){1,12}```"
 
 
@@ -44,14 +44,16 @@ def coached(request: Request) -> Request:
         events.insert(0, Feedback(own))
     if on_table:
         events = list(_without_results(events))
-    has_worked = isinstance(last, ToolResult) and (not last.failed or "Refused" in last.text)
+    has_worked = isinstance(last, ToolResult) and (not last.failed or _REFUSAL in last.text)
+    params: Json = {"fixed_messages": len(examples) + 1}
     if not request.needs_action and (has_worked or not on_table or _WANTS_WORDS.match(task.prompt)):
         form = f"{_NO_FENCE}({_ACTION})?"
     elif on_table and isinstance(last, Task) and _words_of(task).endswith("?"):
         form = _known_texts([*request.events, *events])
+        params["not_regex"] = _HAS_IMPORT
     else:
         form = _SHORT_ACTION if on_table else _ACTION
-    params: Json = {"regex": form, "fixed_messages": len(examples) + 1}
+    params["regex"] = form
     if isinstance(last, ToolResult) and (offered := _offered(last)):
         params["known_reply"] = offered
     return replace(
@@ -59,7 +61,7 @@ def coached(request: Request) -> Request:
         system=system,
         events=[*examples, *events],
         params=params | request.params,
-        actions=_LastLineIsResult() if on_table else _Shown(),
+        actions=LastLineIsResult() if on_table else Unexplained(),
     )
 
 
@@ -130,47 +132,3 @@ def _without_results(events: list[Event]) -> Iterator[Event]:
             yield event
         elif event.text != prompt("result_returned"):
             yield replace(event, text=re.sub(r"\n.*`# sure`.$", "", event.text))
-
-
-class _Shown(FencedActions):
-    """The examples show the form of an action, so it is not explained."""
-
-    def instructions(self, tools: Sequence[ToolSpec]) -> str:
-        return ""
-
-
-class _LastLineIsResult(_Shown):
-    """A small model gains nothing from looking at its output, and often spoils the result."""
-
-    def write_call(self, call: ToolCall) -> str:
-        code = call.arguments.get("code", "")
-        code = re.sub(r"\nreturn_result\((\w*|'Done.')\)$", "", code) if " = " in code else code
-        code = re.sub(r"^return_result\((.*)\)\Z", r"\1", code, flags=re.MULTILINE)
-        return super().write_call(replace(call, arguments={"code": code}))
-
-    def parse(self, reply: Reply, tools: Sequence[ToolSpec]) -> Reply:
-        reply = super().parse(reply, tools)
-        calls = [
-            replace(c, arguments={"code": _finishing(c.arguments["code"])}) for c in reply.calls
-        ]
-        return replace(reply, calls=tuple(calls))
-
-
-def _finishing(code: str) -> str:
-    """`code`, with `return_result` around its last line or after it."""
-    try:
-        last = ast.parse(code).body[-1]
-    except (SyntaxError, ValueError, IndexError):
-        return code
-    if "return_result(" in code:
-        return code
-    match last:
-        case ast.Expr(ast.Call(ast.Name("print"), [value], [])) | ast.Expr(value):
-            if _SHOWS_ITSELF.search(ast.unparse(value)):
-                return f"{code}\nreturn_result()"
-            before = code.split("\n")[: last.lineno - 1]
-            if last.col_offset == 0:
-                return "\n".join([*before, f"return_result({ast.unparse(value)})"])
-        case ast.Assign([ast.Name(name)]):
-            return f"{code}\nreturn_result({name})"
-    return f"{code}\nreturn_result()"

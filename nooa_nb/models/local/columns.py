@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 UNKNOWN = "…"
 QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
@@ -109,6 +110,7 @@ def _named(columns: list[Column], task: str, table: str) -> dict[Column, int]:
         if word[0] in _LINKING_WORDS:
             continue
         around = [other[0] for other in words[max(0, n - 3) : n + 4]]
+        around += [first + second for first, second in pairwise(around)]  # as in `percapita`
         scores: dict[tuple[int, float], list[Column]] = defaultdict(list)
         for column in columns:
             if any(_is_alike(own, word[0]) for own in column.words):

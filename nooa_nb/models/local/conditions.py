@@ -158,6 +158,8 @@ def _comparison_before(found: re.Match[str]) -> str:
         rf" or (?:({OR_MORE})|{OR_LESS})\b(?! \$?\d| than)", found.string[found.end() :]
     ):
         return ">=" if beyond[1] else "<="
+    if before.endswith("from ") and re.match(r" on(wards?)?\W*$", found.string[found.end() :]):
+        return ">="
     signs = (
         sign for words, sign in _COMPARISONS.items() if re.search(rf"\b({words}) \$?$", before)
     )

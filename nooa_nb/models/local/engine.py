@@ -9,6 +9,7 @@ import queue
 import secrets
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
@@ -107,7 +108,7 @@ class Model:
                 f"llama.cpp could not load {weights}. Is it a whole GGUF model?"
             ) from None
 
-    def have_read(self, opening: list[Json], notify: Any) -> None:
+    def have_read(self, opening: list[Json], notify: Callable[[str], None]) -> None:
         """The state after the toolkit's own opening is kept on disk, as reading it is slow."""
         kept = kept_as(self._cache, self._weights, opening, xllamacpp.__version__)
         kept = kept.with_suffix(".opening")
@@ -147,7 +148,8 @@ def _for_engine(body: Json) -> Json:
     body |= {"stream": True, "stream_options": {"include_usage": True}}
     schema = body.pop("response_format", {}).get("json_schema", {}).get("schema")
     if regex := body.pop("regex", None):
-        body["grammar"] = "start: /" + regex.replace("/", r"\/").replace("\n", r"\n") + "/"
+        unless = f" & ~{_lark(body.pop('not_regex'))}" if "not_regex" in body else ""
+        body["grammar"] = f"start: REPLY\nREPLY: {_lark(regex)}{unless}"
     elif schema:
         # Free whitespace lets a small model pad without end.
         spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -156,6 +158,10 @@ def _for_engine(body: Json) -> Json:
     if "grammar" in body:
         body["grammar"] = f"%llguidance {{}}\n{body['grammar']}"
     return body
+
+
+def _lark(regex: str) -> str:
+    return "/" + regex.replace("/", r"\/").replace("\n", r"\n") + "/"
 
 
 def _closed(schema: Any) -> Any:

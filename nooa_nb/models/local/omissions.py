@@ -37,7 +37,8 @@ _CHANGE_WORDS = frozenset(
     """a above all an and any are ascending at below between by change column columns contain contains
     convert data date dates datetime delete descending drop duplicate duplicated duplicates entries
     exceeds except filter from greater has have higher in into is it keep least less lower missing
-    more most nan no not null of only or out over parse records remove row rows sort table than that
+    more most nan no not null of on only onward onwards
+    or out over parse records remove row rows sort table than that
     the to turn under up value values was were where which whose with without""".split()
 )
 _METHODS = "anova chi i iqr mann nan pearson r r2 shapiro spearman t u welch whitney wilk".split()
@@ -49,6 +50,7 @@ _NO_AMOUNT = r"at least 1 missing|\b[12].(sample|way|side|tail)|(of|from) 1 (day
 def leaves_out(draft: str, task: str, table: Table, conditions: list[Condition]) -> bool:
     # The column `miles_per_gallon` and the value 'Second half' ask for nothing.
     used = {word for column in table.named if column.label in draft for word in column.words}
+    used |= {"per" for word in used if word.startswith("per")}
     used |= set(re.findall(_WORD, " ".join([table.name.lower(), *(c.said for c in conditions)])))
     used |= {month for n, month in enumerate(MONTHS) if re.search(rf"month == {n}\b", draft)}
     rest = re.sub(_WORD, lambda word: "" if word[0] in used else word[0], task)
@@ -70,7 +72,7 @@ def leaves_out(draft: str, task: str, table: Table, conditions: list[Condition])
 
 def lacks_a_name(draft: str, as_typed: str) -> bool:
     """A word in capitals or quotes is most often a value, and not every value has been found."""
-    known = re.findall(_WORD, draft.lower())
+    known = re.findall(_WORD, f"{draft} {re.sub('(?=[A-Z])', ' ', draft)}".lower())
     stems = tuple(word for word in known if len(word) > 3)  # Europe is named by "European"
     return any(
         not name.startswith(stems) and name not in (*known, *_METHODS, *MONTHS)
