@@ -209,3 +209,25 @@ def test_the_next_request_starts_with_what_the_model_read_and_wrote():
     assert after[-1]["content"] == "And the median?"
     assert "Be kind." not in str(before[: first.params["fixed_messages"]])
     assert "Be kind." in before[-1]["content"]
+
+
+def test_only_the_functions_that_the_task_names_are_shown():
+    def tidy(table): ...
+
+    def other(table): ...
+
+    context = describe_variables({"trips": TRIPS, "tidy": tidy, "other": other}, "")
+    request = coached(Request("", [Task("Run tidy on trips.", context)], [PYTHON_SPEC]))
+    assert "def tidy" in request.events[-1].context
+    assert "def other" not in request.events[-1].context
+
+
+def test_a_table_that_a_method_does_not_use_changes_nothing():
+    def opening(task, passed):
+        context = describe_variables({"trips": TRIPS, "text": "a b"}, task, passed)
+        request = Request("", [Task(f"Task (f): {task}", f"Variables:\n{context}")], [PYTHON_SPEC])
+        return coached(request).system
+
+    assert "pandas" not in opening("Count the words.", ["text"])
+    assert "pandas" in opening("Count the rows.", ["trips"])
+    assert "pandas" in opening("Find the text in trips.", ["text"])

@@ -21,6 +21,7 @@ CHECKS = {
     "01": """
 assert type(mass) is dict
 assert {name: round(grams) for name, grams in mass.items()} == {"Adelie": 3701, "Chinstrap": 3733, "Gentoo": 5076}
+assert (on_dream, on_biscoe, round(p, 4)) == (124, 168, 0.0062)
 assert penguins.shape == (344, 8)
 """,
     "02": """
@@ -45,7 +46,7 @@ assert len(notes) == 57 and notes.note.nunique() == 7
 answers = dict(zip(notes.note, notes.topic))
 assert answers["Nest never observed with full clutch."] == "nest"
 assert report.frame.passed.tolist() == [answers[note] == label for note, label in labels.items()]
-assert (report.frame.passed.sum(), second.frame.passed.sum()) == (1, 2)
+assert (report.frame.passed.sum(), second.frame.passed.sum()) == (3, 6)
 """,
     "06": """
 assert longest == 59.6

@@ -98,7 +98,9 @@ class CodeActStrategy:
         scope = CallScope(
             call.module, call.variables if agent is None else {"self": agent, **call.variables}
         )
-        namespace = {name: value for name, value in scope.variables().items() if name != "self"}
+        # Told of the function that it is to carry out, a model calls it or writes it anew.
+        itself = {"self", call.title.partition(".")[0]} - call.variables.keys()
+        namespace = {name: value for name, value in scope.variables().items() if name not in itself}
         variables = describe_variables(namespace, call.docstring, call.variables)
         tool = PythonTool(scope, result, self.config.cell_timeout)
         run = Run(

@@ -1,7 +1,7 @@
 nooa_nb_replay: 1
 ...
 ---
-key: 87bc88739b1e6f45829a763f8c4cdde3
+key: 270c52213bf9f5b53eb82a3163b3a4f2
 model: local
 request: |-
   [system]
@@ -12,10 +12,10 @@ request: |-
   penguins: pandas DataFrame, 344 rows × 8 columns
     'species': str, values 'Adelie', 'Gentoo', 'Chinstrap'
     'island': str, values 'Torgersen', 'Biscoe', 'Dream'
-    'bill_length_mm': float64, has missing, e.g. 39.1, 39.5
-    'bill_depth_mm': float64, has missing, e.g. 18.7, 17.4
-    'flipper_length_mm': float64, has missing, e.g. 181.0, 186.0
-    'body_mass_g': float64, has missing, e.g. 3750.0, 3800.0
+    'bill_length_mm': float64, has missing, e.g. 39.1
+    'bill_depth_mm': float64, has missing, e.g. 18.7
+    'flipper_length_mm': float64, has missing, e.g. 181.0
+    'body_mass_g': float64, has missing, e.g. 3750.0
     'sex': str, has missing, values 'male', 'female'
     'year': int64, values 2007, 2008, 2009
 
@@ -25,58 +25,143 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: a54cb339e
+  - id: 901ed7e58
     name: execute_python
     arguments:
-      code: |-
-        species_bmi = penguins.groupby('species')['body_mass_g'].mean()
-        return_result(species_bmi)
+      code: return_result(penguins.groupby('species')['body_mass_g'].mean())
 ...
 ---
-key: b60b7d4441673883ae5bb1e3a7ae046c
+key: c3c8e4523d22d1371b0ef08ab453ee43
 model: local
 request: |-
-  [earlier conversation 8f072c54]
+  [earlier conversation c65913c2]
   [tool]
   (result returned)
   [user]
   Variables:
   penguins: pandas DataFrame, 344 rows × 8 columns, as above
   mass: dict of 3 items (float)
-  species_bmi: pandas Series 'body_mass_g', 3 values, float64, str index ['species']
+
+  Rows that the task may mean: penguins['island'] == 'Dream'
+
+  How many penguins live on Dream island?
+
+  Call return_result(value) with a value of type int.
+  [tools 0ed03e9f]
+reply:
+  calls:
+  - id: 219b7138f
+    name: execute_python
+    arguments:
+      code: return_result(len(penguins[penguins['island'] == 'Dream']))
+...
+---
+key: 95fcbe0e12afb360424655a764c1d154
+model: local
+request: |-
+  [earlier conversation 66cac917]
+  [tool]
+  (result returned)
+  [user]
+  Variables:
+  penguins: pandas DataFrame, 344 rows × 8 columns, as above
+  on_dream: int
+  mass: dict of 3 items (float)
+
+  Rows that the task may mean: penguins['island'] == 'Biscoe'
+
+  And on Biscoe?
+
+  Call return_result(value) with a value of type int.
+  [tools 0ed03e9f]
+reply:
+  calls:
+  - id: ea5bf0595
+    name: execute_python
+    arguments:
+      code: return_result(penguins[penguins['island'] == 'Biscoe']['species'].count())
+...
+---
+key: 7b28a748a190900f8c73e3a8257ae930
+model: local
+request: |-
+  [earlier conversation 990bf6ad]
+  [tool]
+  (result returned)
+  [user]
+  Variables:
+  penguins: pandas DataFrame, 344 rows × 8 columns, as above
+  on_biscoe: int
+  on_dream: int
+  mass: dict of 3 items (float)
+
+  Rows that the task may mean: penguins['species'] == 'Chinstrap'; penguins['species'] == 'Gentoo'
+
+  What is the p-value of a t-test of bill length, Chinstrap against Gentoo?
+
+  Call return_result(value) with a value of type float.
+  [tools 0ed03e9f]
+reply:
+  calls:
+  - id: 8a63bb1dc
+    name: execute_python
+    arguments:
+      code: return_result(stats.ttest_ind(penguins[penguins['species'] == 'Chinstrap']['bill_length_mm'].dropna(), penguins[penguins['species'] == 'Gentoo']['bill_length_mm'].dropna()).pvalue)
+...
+---
+key: 811f090d7438454034fe47237f8f6a55
+model: local
+request: |-
+  [earlier conversation 4195633c]
+  [tool]
+  (result returned)
+  [user]
+  Variables:
+  penguins: pandas DataFrame, 344 rows × 8 columns, as above
+  p: float
+  on_biscoe: int
+  on_dream: int
+  mass: dict of 3 items (float)
+  Imported: scipy.stats as stats
 
   Plot a histogram of flipper length in penguins.
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 9d5c3a8f0
+  - id: bd4395368
     name: execute_python
     arguments:
       code: |-
-        penguins['flipper_length_mm'].plot(kind='hist')
-        return_result('Done.')
+        import matplotlib.pyplot as plt
+
+        penguins['flipper_length_mm'].plot.hist(bins=20)
+        plt.show()
+        return_result()
 ...
 ---
-key: a828bf82195004c03432a7d6145f861e
+key: 07bd458ebd201bd7779495eceb351bc2
 model: local
 request: |-
-  [earlier conversation d85ab04c]
+  [earlier conversation 1fe0a4cf]
   [tool]
   <Figure size 640x480 with 1 Axes>
   [user]
   Variables:
   penguins: pandas DataFrame, 344 rows × 8 columns, as above
+  p: float
+  on_biscoe: int
+  on_dream: int
   mass: dict of 3 items (float)
-  species_bmi: pandas Series 'body_mass_g', 3 values, float64, str index ['species']
+  Imported: scipy.stats as stats, matplotlib.pyplot as plt
 
-  Drop the rows with missing values from penguins, in place.
+  Drop the rows with any missing value.
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: b95512791
+  - id: bc04f1ce0
     name: execute_python
     arguments:
       code: |-
-        penguins.dropna(inplace=True)
-        return_result('Done.')
+        penguins = penguins.dropna()
+        return_result(penguins)
 ...

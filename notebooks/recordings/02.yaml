@@ -1,7 +1,7 @@
 nooa_nb_replay: 1
 ...
 ---
-key: 9622c524535eeaeb20b920f952c14759
+key: 34b418eac58c57129e7d156c62a2afb5
 model: local
 request: |-
   [system]
@@ -14,15 +14,14 @@ request: |-
   birds: pandas DataFrame, 344 rows × 8 columns
     'species': str, values 'Adelie', 'Gentoo', 'Chinstrap'
     'island': str, values 'Torgersen', 'Biscoe', 'Dream'
-    'bill_length_mm': float64, has missing, e.g. 39.1, 39.5
-    'bill_depth_mm': float64, has missing, e.g. 18.7, 17.4
-    'flipper_length_mm': float64, has missing, e.g. 181.0, 186.0
-    'body_mass_g': float64, has missing, e.g. 3750.0, 3800.0
+    'bill_length_mm': float64, has missing, e.g. 39.1
+    'bill_depth_mm': float64, has missing, e.g. 18.7
+    'flipper_length_mm': float64, has missing, e.g. 181.0
+    'body_mass_g': float64, has missing, e.g. 3750.0
     'sex': str, has missing, values 'male', 'female'
     'year': int64, values 2007, 2008, 2009
   species: str = 'Gentoo'
   biologist: Biologist
-  Biologist: class Biologist (heaviest)
   Imported: pandas as pd
 
   Task (heaviest): The maximum body_mass_g of the Gentoo species in birds.
@@ -31,18 +30,16 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: ec38f215e
+  - id: 87c57665f
     name: execute_python
     arguments:
-      code: |-
-        answer = birds[birds['species'] == 'Gentoo']['body_mass_g'].max()
-        return_result(answer)
+      code: return_result(birds[birds['species'] == 'Gentoo']['body_mass_g'].max())
 ...
 ---
-key: 6be506b03b0343c439dd946428697666
+key: aa97d3075330974377bd17d960c4eed3
 model: local
 request: |-
-  [earlier conversation 2ec0b69c]
+  [earlier conversation 77d66a50]
   [tool]
   (result returned)
   [user]
@@ -51,7 +48,6 @@ request: |-
   species: str = 'Adelie'
   gentoo: float
   biologist: Biologist
-  Biologist: class Biologist (heaviest)
   Imported: pandas as pd
 
   Task (heaviest): The maximum body_mass_g of the Adelie species in birds.
@@ -60,12 +56,10 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: f95e39cc5
+  - id: 8650ec461
     name: execute_python
     arguments:
-      code: |-
-        answer = birds[birds['species'] == 'Adelie']['body_mass_g'].max()
-        return_result(answer)
+      code: return_result(birds[birds['species'] == 'Adelie']['body_mass_g'].max())
 ...
 ---
 key: 5e90e8984306c06d4557f999af2f4187

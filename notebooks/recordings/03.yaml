@@ -15,7 +15,7 @@ reply:
   text: '{"value": 3750}'
 ...
 ---
-key: c8dbefdbe05320cfa884db1c96f483b2
+key: 7365b4150f30464270dd657a12c35fbd
 model: local
 request: |-
   [system]
@@ -26,13 +26,12 @@ request: |-
   birds: pandas DataFrame, 10 rows × 8 columns
     'species': str, values 'Adelie'
     'island': str, values 'Torgersen'
-    'bill_length_mm': float64, e.g. 39.1, 39.5
-    'bill_depth_mm': float64, e.g. 18.7, 17.4
+    'bill_length_mm': float64, e.g. 39.1
+    'bill_depth_mm': float64, e.g. 18.7
     'flipper_length_mm': float64, values 181.0, 186.0, 195.0, 193.0, 190.0
-    'body_mass_g': float64, e.g. 3750.0, 3800.0
+    'body_mass_g': float64, e.g. 3750.0
     'sex': str, has missing, values 'male', 'female'
     'year': int64, values 2007
-  compute: def compute(birds: DataFrame) -> int  # The sum of body_mass_g in birds.
   guess: def guess(grams: list[int]) -> int  # The sum of grams.
   Imported: pandas as pd
 
@@ -42,20 +41,10 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: ba51588f8
+  - id: ce66c4f01
     name: execute_python
     arguments:
-      code: |-
-        import pandas as pd
-
-        def compute(birds: pd.DataFrame) -> int:
-            return sum(birds['body_mass_g'])
-
-        def guess(grams: list[int]) -> int:
-            return sum(grams)
-
-        answer = compute(birds)
-        return_result(answer)
+      code: return_result(birds['body_mass_g'].sum())
 ...
 ---
 key: 97f881bb69e0846f34d013845678e149
@@ -65,7 +54,7 @@ request: |-
   note: "Not enough blood for isotopes."
   [questions 5fb0ef1b]
 reply:
-  text: '{"answer": {"noul": 0.6687326678920881}}'
+  text: '{"answer": {"noul": 0.637030954532129}}'
 ...
 ---
 key: 6df9646e6857f5450748ec421d21521f
@@ -75,7 +64,7 @@ request: |-
   note: "Not enough blood for isotopes."
   [questions 2638d5b8]
 reply:
-  text: '{"answer": {"noul": 0.6139251672494668}}'
+  text: '{"answer": {"noul": 0.6069064320680422}}'
 ...
 ---
 key: aa7260626a784234ed69de0f4e2d291d
@@ -85,7 +74,7 @@ request: |-
   note: "Nest never observed with full clutch."
   [questions 2638d5b8]
 reply:
-  text: '{"answer": {"noul": 0.47285059310834987}}'
+  text: '{"answer": {"noul": 0.5063760655724092}}'
 ...
 ---
 key: e2057d2c4f80a15da7e174afba576c19
@@ -95,5 +84,5 @@ request: |-
   note: "Adult not sampled."
   [questions 2638d5b8]
 reply:
-  text: '{"answer": {"noul": 0.37916291090674653}}'
+  text: '{"answer": {"noul": 0.3885942048909606}}'
 ...

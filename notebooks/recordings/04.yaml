@@ -1,7 +1,7 @@
 nooa_nb_replay: 1
 ...
 ---
-key: a17cae98ccef3cab833cccbe30360240
+key: d4e997018c156edf68007b577c18a160
 model: local
 request: |-
   [system]
@@ -11,21 +11,14 @@ request: |-
   Methods of self:
       def count(island: str) -> int  # The number of penguins on an island.
   [user]
-  Variables:
-  Warden: class Warden (count, census)
-
   Task (census): Call self.count for the island "Dream" and return the result.
 
   Call return_result(value) with a value of type int.
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: fe53615d4
+  - id: d8fc48d97
     name: execute_python
     arguments:
-      code: |-
-        def task(self, island):
-            return self.count(island)
-
-        return_result(task(self, 'Dream'))
+      code: return_result(self.count("Dream"))
 ...

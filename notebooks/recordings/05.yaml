@@ -8,7 +8,7 @@ request: |-
   note: "Not enough blood for isotopes."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.5112243010477713, "sample": 0.3345207793791982, "laboratory": 0.15425491957303059}}}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.20071176823361334, "sample": 0.24365544868708683, "laboratory": 0.5556327830792999}}}'
 ...
 ---
 key: c6cc914eafa16edf52e66c57d03403cc
@@ -18,7 +18,7 @@ request: |-
   note: "Adult not sampled."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.6953954899271833, "sample": 0.1839701439103666, "laboratory": 0.12063436616245017}}}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.26993738127350614, "sample": 0.2656543739653468, "laboratory": 0.46440824476114717}}}'
 ...
 ---
 key: 8c9376763d5bfdcbb1663fb6629b484e
@@ -28,7 +28,7 @@ request: |-
   note: "Nest never observed with full clutch."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.6546286060220973, "sample": 0.2587305862358848, "laboratory": 0.08664080774201792}}}'
+  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.8900192146302529, "sample": 0.04005324237583717, "laboratory": 0.06992754299390987}}}'
 ...
 ---
 key: ccacadb654d7902378036bc4aa31f9a9
@@ -38,7 +38,7 @@ request: |-
   note: "No blood sample obtained."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.6497853537670157, "sample": 0.2094384826323473, "laboratory": 0.140776163600637}}}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.0898468989407589, "sample": 0.3035329134650569, "laboratory": 0.6066201875941842}}}'
 ...
 ---
 key: c051f3054999137c21c80a0e11924645
@@ -48,7 +48,7 @@ request: |-
   note: "No blood sample obtained for sexing."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.5299042776899274, "sample": 0.32267530566585023, "laboratory": 0.14742041664422237}}}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.09365759267487513, "sample": 0.2027165611383398, "laboratory": 0.7036258461867851}}}'
 ...
 ---
 key: 540d884bf416bd59f40e076789428574
@@ -58,7 +58,7 @@ request: |-
   note: "Sexing primers did not amplify."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.5469328834386562, "sample": 0.2996806753653611, "laboratory": 0.15338644119598255}}}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.2074753072503042, "sample": 0.307232461301612, "laboratory": 0.4852922314480838}}}'
 ...
 ---
 key: 2972aaf765962412e0297cdc0ee21aed
@@ -68,131 +68,75 @@ request: |-
   note: "No delta15N data received from lab."
   [questions c6718b89]
 reply:
-  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.5560286785699207, "sample": 0.2929982486244929, "laboratory": 0.15097307280558633}}}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.06945514565127289, "sample": 0.19923273097396088, "laboratory": 0.7313121233747663}}}'
 ...
 ---
-key: b6e6edec21e61eafb9707bc2e5815ab4
+key: 9060454822ecc9e3d402f1fb9803f46a
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "Nest never observed with full clutch."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "nest"}'
+  text: '{"answer": {"choice": "nest", "probabilities": {"nest": 0.5193769316877191, "sample": 0.39278363699184793, "laboratory": 0.0878394313204328}}}'
 ...
 ---
-key: fade8b902bf9194a6b378999a6b6ca3d
+key: 355cfbf1f9c3decda51fc1ad82464574
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "Not enough blood for isotopes."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "nest"}'
+  text: '{"answer": {"choice": "sample", "probabilities": {"nest": 0.0032797251471675774, "sample": 0.5532921483541051, "laboratory": 0.44342812649872726}}}'
 ...
 ---
-key: 7cdbebf11a2ef96b75ca0db7656b6a3f
+key: 2f6c4fa1a65b0141c197ec813b2a75bf
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "No blood sample obtained."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "nest"}'
+  text: '{"answer": {"choice": "sample", "probabilities": {"nest": 0.004664813348048929, "sample": 0.5709981298672442, "laboratory": 0.4243370567847069}}}'
 ...
 ---
-key: cb7fc651590059fb2b2a8e1b669a8ecb
+key: 12c35ea05401fae21c4f31c20e21e668
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "No blood sample obtained for sexing."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "nest"}'
+  text: '{"answer": {"choice": "sample", "probabilities": {"nest": 0.006238799249750552, "sample": 0.6877928564906398, "laboratory": 0.3059683442596096}}}'
 ...
 ---
-key: 232df20ec4fd732a9f00516c788591f0
+key: f6e15deaad44234b587997a26d1e4549
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "Adult not sampled."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "nest"}'
+  text: '{"answer": {"choice": "sample", "probabilities": {"nest": 0.012969751427447575, "sample": 0.7581335831825257, "laboratory": 0.22889666539002673}}}'
 ...
 ---
-key: cf4b051f38e851e9a2114858af9307eb
+key: dc1316c3014ad50abb88c28906382081
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "Sexing primers did not amplify."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "nest"}'
+  text: '{"answer": {"choice": "sample", "probabilities": {"nest": 0.00987915225937772, "sample": 0.6885853207297599, "laboratory": 0.30153552701086245}}}'
 ...
 ---
-key: 8faed906d7636994607b616f7685c147
+key: e01cf49895396879e88b4e237200b5db
 model: local
 request: |-
   [user]
-  Task (better_topic): Classify the note.
-
-  sample: it is about blood, or about a bird that was not sampled.
-  laboratory: it is about primers, data or the lab.
-  nest: it is about a nest or a clutch.
-  Reply with JSON alone, matching this schema:
-  {"type": "object", "properties": {"value": {"enum": ["nest", "sample", "laboratory"], "type": "string"}}, "required": ["value"]}
-
   note: "No delta15N data received from lab."
-  [response_format 2a11338d]
+  [questions 261f608f]
 reply:
-  text: '{"value": "laboratory"}'
+  text: '{"answer": {"choice": "laboratory", "probabilities": {"nest": 0.0026305199867587303, "sample": 0.4485501751273075, "laboratory": 0.5488193048859338}}}'
 ...

@@ -1,7 +1,7 @@
 nooa_nb_replay: 1
 ...
 ---
-key: ba9547f9772678ed43a86cf32d3a1110
+key: bc14471c5b8def791c8a363691e5a89d
 model: local
 request: |-
   [system]
@@ -12,13 +12,12 @@ request: |-
   birds: pandas DataFrame, 344 rows × 8 columns
     'species': str, values 'Adelie', 'Gentoo', 'Chinstrap'
     'island': str, values 'Torgersen', 'Biscoe', 'Dream'
-    'bill_length_mm': float64, has missing, e.g. 39.1, 39.5
-    'bill_depth_mm': float64, has missing, e.g. 18.7, 17.4
-    'flipper_length_mm': float64, has missing, e.g. 181.0, 186.0
-    'body_mass_g': float64, has missing, e.g. 3750.0, 3800.0
+    'bill_length_mm': float64, has missing, e.g. 39.1
+    'bill_depth_mm': float64, has missing, e.g. 18.7
+    'flipper_length_mm': float64, has missing, e.g. 181.0
+    'body_mass_g': float64, has missing, e.g. 3750.0
     'sex': str, has missing, values 'male', 'female'
     'year': int64, values 2007, 2008, 2009
-  Biologist: class Biologist (longest_bill)
   Imported: pandas as pd
 
   Task (longest_bill): The maximum bill_length_mm in birds.
@@ -27,10 +26,8 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: a5387e8e1
+  - id: 785d6c8f2
     name: execute_python
     arguments:
-      code: |-
-        answer = max(birds['bill_length_mm'])
-        return_result(answer)
+      code: return_result(birds['bill_length_mm'].max())
 ...

@@ -1,7 +1,7 @@
 nooa_nb_replay: 1
 ...
 ---
-key: ef10725e2777236d0bc2d8001e35c88f
+key: e91b6836b3c3c4eb37f0ac83e2988ece
 model: local
 request: |-
   [system]
@@ -12,13 +12,12 @@ request: |-
   birds: pandas DataFrame, 344 rows × 8 columns
     'species': str, values 'Adelie', 'Gentoo', 'Chinstrap'
     'island': str, values 'Torgersen', 'Biscoe', 'Dream'
-    'bill_length_mm': float64, has missing, e.g. 39.1, 39.5
-    'bill_depth_mm': float64, has missing, e.g. 18.7, 17.4
-    'flipper_length_mm': float64, has missing, e.g. 181.0, 186.0
-    'body_mass_g': float64, has missing, e.g. 3750.0, 3800.0
+    'bill_length_mm': float64, has missing, e.g. 39.1
+    'bill_depth_mm': float64, has missing, e.g. 18.7
+    'flipper_length_mm': float64, has missing, e.g. 181.0
+    'body_mass_g': float64, has missing, e.g. 3750.0
     'sex': str, has missing, values 'male', 'female'
     'year': int64, values 2007, 2008, 2009
-  Counter: class Counter (count)
   Imported: pandas as pd
 
   Task (count): The number of rows in birds.
@@ -27,10 +26,8 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 54d36fa51
+  - id: 405a82cee
     name: execute_python
     arguments:
-      code: |-
-        answer = len(birds)
-        return_result(answer)
+      code: return_result(birds.shape[0])
 ...

@@ -33,7 +33,7 @@ class Ballot:
     @property
     def regex(self) -> str:
         opening, *words = (_SPECIAL.sub(r"\\\g<0>", text) for text in (_OPENING, *self.labels))
-        return f'{opening}({"|".join(words)})"'
+        return f'{opening}({"|".join(words)})"' if self.framed else "|".join(words)
 
     def count(self, reply: Reply) -> Json | None:
         """The answer in a decision model's form, or None if the reply names no option."""

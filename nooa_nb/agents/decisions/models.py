@@ -99,13 +99,17 @@ class ChatDecisions(DecisionModel):
 
     def _ballots(self, request: Request) -> dict[str, Ballot]:
         questions = request.params["questions"].items()
-        return {name: ballot_for(question, framed=self._is_local) for name, question in questions}
+        # Yes or no comes more surely as a plain word.
+        return {
+            name: ballot_for(question, framed=self._is_local and question["type"] != "noul")
+            for name, question in questions
+        }
 
     def _request(self, request: Request, ballot: Ballot) -> Request:
         # The question comes first, as it is the same for every row and caches keep it.
         task = next(event for event in reversed(request.events) if isinstance(event, Task))
         events = [Task(f"{ballot.text}\n\n{_state(request)}".strip(), media=task.media)]
-        grammar = {"regex": ballot.regex} if ballot.framed else {}
+        grammar = {"regex": ballot.regex} if self._is_local else {}
         return Request(request.system, events, params=grammar)
 
     async def _answer(self, request: Request, ballot: Ballot) -> tuple[Json, Usage]:

@@ -24,8 +24,9 @@ _OPTIONS = (
 _SPECIAL = re.compile(r"[][\\.^$*+?(){}|]")  # the engine refuses some of what re.escape writes
 _NO_FENCE = r"([^`]|`[^`]|``[^`])*"
 _ACTION = rf"```python\n{_NO_FENCE}```"
-_HAS_IMPORT = r"(?s:.*)\n(import|from)(?s:.*)"  # the usual ones are at hand, and it lists on and on
-_SHORT_ACTION = r"```python\n([^#`…\n]+\n\n?){1,12}```"
+# The usual imports are at hand, and once it starts on imports or functions it forgets the task.
+_PREAMBLE = r"(?s:.*)\n(import|from|def|async)(?s:.*)"
+_SHORT_ACTION = r"```python\n([^#`…\n]{1,400}\n\n?){1,12}```"
 
 
 def coached(request: Request) -> Request:
@@ -36,7 +37,7 @@ def coached(request: Request) -> Request:
             return replace(request, events=[*request.events, Feedback(prompt("answer_in_words"))])
         return request
     task = next((e for e in reversed(request.events) if isinstance(e, Task)), Task(""))
-    on_table = bool(TABLE.search(task.context))
+    on_table = _is_on_a_table(task)
     system, examples = _opening("local_table_examples" if on_table else "local_examples")
     events = [_with_draft(e) if isinstance(e, Task) else e for e in request.events]
     # The opening is the same for every agent, so it is read once. The agent's own text follows it.
@@ -44,16 +45,18 @@ def coached(request: Request) -> Request:
         events.insert(0, Feedback(own))
     if on_table:
         events = list(_without_results(events))
+    is_question = _words_of(task).endswith("?")
     has_worked = isinstance(last, ToolResult) and (not last.failed or _REFUSAL in last.text)
     params: Json = {"fixed_messages": len(examples) + 1}
     if not request.needs_action and (has_worked or not on_table or _WANTS_WORDS.match(task.prompt)):
         form = f"{_NO_FENCE}({_ACTION})?"
-    elif on_table and isinstance(last, Task) and _words_of(task).endswith("?"):
+    elif on_table and isinstance(last, Task) and is_question:
         form = _known_texts([*request.events, *events])
-        params["not_regex"] = _HAS_IMPORT
     else:
         form = _SHORT_ACTION if on_table else _ACTION
     params["regex"] = form
+    if on_table and isinstance(last, Task) and (is_question or _with_draft(last) is not last):
+        params["not_regex"] = _PREAMBLE
     if isinstance(last, ToolResult) and (offered := _offered(last)):
         params["known_reply"] = offered
     return replace(
@@ -63,6 +66,15 @@ def coached(request: Request) -> Request:
         params=params | request.params,
         actions=LastLineIsResult() if on_table else Unexplained(),
     )
+
+
+def _is_on_a_table(task: Task) -> bool:
+    """A method's task must take or name the table, as its notebook may only happen to have one."""
+    tables = [found[1] for found in TABLE.finditer(task.context)]
+    if not re.match(r"Task( \(\w+\))?: ", task.prompt):
+        return bool(tables)
+    words = re.findall(r"\w+", task.prompt)
+    return any(name in words or f"Variables:\n{name}: " in task.context for name in tables)
 
 
 def _offered(result: ToolResult) -> str:
@@ -91,7 +103,7 @@ def _opening(name: str) -> tuple[str, list[Event]]:
 
 def _with_draft(task: Task) -> Task:
     words = _words_of(task)
-    if len(words) > _LONGEST_TASK or _FOLLOWS_UP.match(words) or not TABLE.search(task.context):
+    if len(words) > _LONGEST_TASK or _FOLLOWS_UP.match(words) or not _is_on_a_table(task):
         return task
     if not (draft := draft_for(words, task.context)):
         return task
@@ -120,14 +132,23 @@ def _known_texts(events: Sequence[Event]) -> str:
     return rf"```python\n(([^#`'\"…\n]|{text})+\n){{1,6}}```"
 
 
+def _plain(task: Task) -> Task:
+    """Shown a function, or a method's name, a small model sets about writing it."""
+    asked = re.sub(r"^Task \(\w+\): ", "", task.prompt)
+    asked = re.sub(r"Call return_result\(value\) with a value", "The result is", asked)
+    context = re.sub(
+        r"\n(\w+): (?:async def|def|class) .*",
+        lambda line: line[0] if re.search(rf"\b{line[1]}\b", asked) else "",
+        task.context,
+    )
+    return replace(task, prompt=asked, context=context)
+
+
 def _without_results(events: list[Event]) -> Iterator[Event]:
     """The conversation in the form of the examples, where a task follows the last task's code."""
     for event in events:
         if isinstance(event, Task):
-            asked = re.sub(
-                r"Call return_result\(value\) with a value", "The result is", event.prompt
-            )
-            yield replace(event, prompt=asked)
+            yield _plain(event)
         elif not isinstance(event, ToolResult):
             yield event
         elif event.text != prompt("result_returned"):
