@@ -112,7 +112,7 @@ def test_a_draft_changes_the_table_as_asked(task, prices_left):
 @pytest.mark.parametrize(
     "task",
     [
-        "What is the mean price in IT?",
+        "What is the mean price in ZZ?",
         "What is the mean price since 2021-06-01?",
         "What is the mean price between January and March?",
         "What is the mean price on weekends?",

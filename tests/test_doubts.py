@@ -174,3 +174,32 @@ def test_values_in_the_task_are_spelled_as_the_table_has_them(sales, task, rows)
 
 def test_values_of_a_table_that_is_not_shown_stay_unsaid(sales):
     assert "Quito" not in describe_variables({"sales": sales, "other": sales.copy()}, "In quito?")
+
+
+def test_a_short_code_counts_only_as_typed():
+    stores = {"stores": pd.DataFrame({"state": ["CA", "IN", "OR"]})}
+    assert describe_variables(stores, "How many are in CA?").endswith(
+        "mean: stores['state'] == 'CA'"
+    )
+
+
+@pytest.mark.parametrize(
+    ("task", "is_sent_back"),
+    [
+        ("How many are between 2 and 5?", True),
+        ("What is the largest n?", True),
+        ("What is the mean n by group?", False),
+    ],
+)
+def test_a_whole_column_is_not_one_number(task, is_sent_back):
+    namespace = {"t": pd.DataFrame({"n": range(20)})}
+    requests = ask(task, namespace, py("return_result(t.n > 2)"), py("return_result(1)"))[1]
+    assert len(requests) == 1 + is_sent_back
+
+
+def test_the_step_that_ends_a_run_is_not_called_interrupted(sales):
+    model = FakeLLMClient([py("1 / 0")] * 5)
+    run = cell_run(Agent(llm=model), Cell("Go."), {"sales": sales})
+    with pytest.raises(GenerationError):
+        run_blocking(execute(run))
+    assert "the same code" in run.events[-1].text

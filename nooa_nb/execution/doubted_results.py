@@ -11,9 +11,12 @@ from nooa_nb.execution.values import is_a
 from nooa_nb.prompts import prompt
 
 _PANDAS = ("pandas.DataFrame", "pandas.Series")
-_ASKS_FOR_ONE_COUNT = re.compile(
-    r"(\w+ )?how (many|much) ((?!\b(by|per|each|every|and|across)\b)[^?\n])*\??\s*", re.IGNORECASE
+_ASKS_FOR_ONE_NUMBER = re.compile(
+    r"((\w+ )?how (many|much)|what (is|was) the (\w+est|mean|average|median|total)) "
+    r"((?!\b(by|per|each|every|across|all|columns?)\b)[^?\n])*\??\s*",
+    re.IGNORECASE,
 )
+_FEW_FIGURES = 10  # "a and b" may ask for several, but not for a whole column
 _FIGURE = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?")
 _ASKS_FOR_A_FIGURE = re.compile(
     r"\b(how (many|much)|what (is|was|are|were) the (\w+ )?(mean|average|median|total|sum|number"
@@ -29,8 +32,11 @@ def doubt_about_result(value: Any, code: str, task: str) -> str:
         return unless_sure(prompt("result_empty", what="missing (NaN)"))
     if table_kind(value) in _PANDAS and not len(value):
         return unless_sure(prompt("result_empty", what="empty"))
-    if table_kind(value) in _PANDAS and value.size > 1 and _ASKS_FOR_ONE_COUNT.fullmatch(task):
-        return unless_sure(prompt("result_not_one_number"))
+    if table_kind(value) in _PANDAS and _ASKS_FOR_ONE_NUMBER.fullmatch(task):
+        is_count = re.match(r"(\w+ )?how ", task, re.IGNORECASE) and " and " not in task
+        is_record = not is_count and (len(value) == 1 or getattr(value, "dtype", None) == "object")
+        if value.size > (1 if is_count else _FEW_FIGURES) and not is_record:
+            return unless_sure(prompt("result_not_one_number"))
     return ""
 
 

@@ -30,14 +30,13 @@ def mentions(frames: Mapping[str, Any], task: str) -> list[str]:
     if len(task) > _LONGEST_TASK:
         return []
     found = (
-        condition
-        for name, frame in frames.items()
-        for condition in _conditions(name, frame, task.lower())
+        condition for name, frame in frames.items() for condition in _conditions(name, frame, task)
     )
     return list(islice(found, _MOST))
 
 
-def _conditions(name: str, frame: Any, task: str) -> Iterator[str]:
+def _conditions(name: str, frame: Any, as_typed: str) -> Iterator[str]:
+    task, codes = as_typed.lower(), set(re.findall(r"\b[A-Z][A-Z\d]\b", as_typed))
     labels = column_labels(frame, _MOST_COLUMNS)
     sample = sample_of(frame, _MOST_CELLS // max(len(labels), 8))
     columns = {label: texts_of(sample, position) for position, label in enumerate(labels)}
@@ -52,8 +51,7 @@ def _conditions(name: str, frame: Any, task: str) -> Iterator[str]:
         for label, texts in columns.items()
         for text in texts
         if (core := text.lower().strip(' "')) in task
-        and core not in own_words
-        and _is_name(core, label, task)
+        and (text in codes or (core not in own_words and _is_name(core, label, task)))
         and (place := re.search(rf"(?<![\w.]){re.escape(core)}{_ENDING}(?!\w)", task))
     ]
     rest = re.sub(r"\b(which|what|many) \w+", lambda kind: "|" * len(kind[0]), task)  # asked for
