@@ -21,6 +21,7 @@ from nooa_nb import (
 from nooa_nb.core.files import cache_folder
 from nooa_nb.core.protocols import Request
 from nooa_nb.execution.python_tool import PYTHON_SPEC
+from nooa_nb.models.local.coaching import coached
 
 pytestmark = [pytest.mark.local_model, pytest.mark.timeout(900), pytest.mark.xdist_group("local")]
 
@@ -92,6 +93,16 @@ async def test_what_it_has_read_is_kept_between_steps_and_between_starts(client)
     written = kept.stat().st_mtime_ns
     assert await tokens_read_again() < 60
     assert kept.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize("task", ["What is the mean n?", "Plot a histogram of n."])
+async def test_the_form_of_a_first_step_holds_against_the_models_will(client, task):
+    context = "Variables:\nt: pandas DataFrame, 2 rows × 1 column\n  'n': int64"
+    form = coached(Request("", [Task(task, context)], [PYTHON_SPEC])).params
+    params = {"regex": form["regex"], "not_regex": form["not_regex"], "max_tokens": 12}
+    reply = await client.reply(Request("", [Task("Write code that imports numpy.")], params=params))
+    assert reply.text.startswith("```python\n")
+    assert "\nimport" not in reply.text
 
 
 async def test_a_gguf_file_is_used_as_it_is_and_a_broken_one_is_named(client, tmp_path):

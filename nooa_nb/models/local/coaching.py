@@ -26,7 +26,8 @@ _NO_FENCE = r"([^`]|`[^`]|``[^`])*"
 _ACTION = rf"```python\n{_NO_FENCE}```"
 # The usual imports are at hand, and once it starts on imports or functions it forgets the task.
 _PREAMBLE = r"(?s:.*)\n(import|from|def|async)(?s:.*)"
-_SHORT_ACTION = r"```python\n([^#`…\n]{1,400}\n\n?){1,12}```"
+# The engine drops a grammar that is too large, as one that counted characters would be.
+_SHORT_ACTION = r"```python\n([^#`…\n]+\n\n?){1,12}```"
 
 
 def coached(request: Request) -> Request:
