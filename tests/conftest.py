@@ -1,4 +1,6 @@
+import asyncio
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,27 @@ def _no_settings_of_the_developer(tmp_path_factory):
         patch.setenv("JUPYTER_PLATFORM_DIRS", "1")
         patch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # whoever imports it first
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _loops_of_old_jupyter_client():
+    """It makes loops current and never closes them. Collected, they would fail some later test."""
+    if not version("jupyter_client").startswith("7."):
+        yield
+        return
+    policy, loops = asyncio.events.BaseDefaultEventLoopPolicy, set()
+    make_current = policy.set_event_loop
+
+    def remember(self, loop):
+        loops.add(loop)
+        make_current(self, loop)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(policy, "set_event_loop", remember)
+        yield
+    for loop in loops - {None}:
+        if not loop.is_running():
+            loop.close()
 
 
 @pytest.fixture(autouse=True)

@@ -300,3 +300,11 @@ def test_a_series_is_shown_with_its_values(kernel, endpoint):
     assert (
         "totals =\nregion\nN    5\nS    2" in kernel.run("%%agent -> totals\nTotal by region.").text
     )
+
+
+def test_fix_is_told_the_nearest_column(kernel, endpoint):
+    kernel.run(FRAME)
+    kernel.attempt("sales.groupby('Region').sum()")
+    endpoint.script(py("sales.groupby('region').sum()"))
+    kernel.run("%agent fix")
+    assert "The nearest columns of sales: 'region'" in last_message(endpoint.requests)

@@ -16,7 +16,8 @@ _MOST_FRAMES = 3
 _MESSAGE_LIMIT = 800
 
 
-def short_traceback(error: BaseException, variables: Mapping[str, Any]) -> str:
+def short_traceback(error: BaseException, variables: Mapping[str, Any], cell: str = "") -> str:
+    """`cell` is the code that failed, where that was the user's and no step."""
     if isinstance(error, RuntimeError) and isinstance(error.__cause__, StopIteration):
         error = error.__cause__  # a step runs inside a coroutine, which wraps this one
     places = [
@@ -31,7 +32,8 @@ def short_traceback(error: BaseException, variables: Mapping[str, Any]) -> str:
         sources.append((error.lineno, error.text.strip()))
     lines = [f"line {line}: {keep_ends(source, 300)}" for line, source in sources[-_MOST_FRAMES:]]
     lines.append(keep_ends(_message(error), _MESSAGE_LIMIT))
-    if hint := _hint(error, user_variables(variables), " ".join(source for _, source in sources)):
+    code = cell or " ".join(source for _, source in sources)
+    if hint := _hint(error, user_variables(variables), code):
         lines.append(hint)
     return "\n".join(lines)
 

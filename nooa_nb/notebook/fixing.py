@@ -41,7 +41,7 @@ def fix(session: Session, rest: str) -> str:
     for name, value in _NAMED_TEXT.findall(cell):  # the cell may have failed before it set them
         learn_secrets({name: value})
     variables = describe_variables(namespace, cell)
-    task = prompt("fix_task", cell=cell.strip("\n"), traceback=_traceback(error, namespace))
+    task = prompt("fix_task", cell=cell.strip("\n"), traceback=_traceback(error, namespace, cell))
     run = Run(
         name="%agent fix",
         model=session.agent.llm,
@@ -58,12 +58,12 @@ def fix(session: Session, rest: str) -> str:
     return f"The corrected cell is below. It has not been run.{secrets}"
 
 
-def _traceback(error: BaseException, namespace: dict[str, object]) -> str:
+def _traceback(error: BaseException, namespace: dict[str, object], cell: str) -> str:
     """The user's own lines, and the message."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.line and not is_installed(frame.filename)]
     lines = [f"line {f.lineno}: {keep_ends(f.line or '', 300)}" for f in own[-_MOST_FRAMES:]]
-    return "\n".join([*lines, short_traceback(error, namespace)])
+    return "\n".join([*lines, short_traceback(error, namespace, cell)])
 
 
 def _corrected_cell(reply: str, failed: str) -> str:
