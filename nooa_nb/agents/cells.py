@@ -5,18 +5,19 @@ from typing import Any
 
 from nooa_nb.agents.agent import Agent
 from nooa_nb.agents.calls import fields_of, methods_of, system_prompt
-from nooa_nb.agents.strategies import conclude_in_words, paragraphs, result_request
+from nooa_nb.agents.strategies import add_draft, conclude_in_words, result_request
 from nooa_nb.core.errors import ConfigError, ValidationError
 from nooa_nb.core.events import Task
 from nooa_nb.core.protocols import Model
 from nooa_nb.core.results import ResultType, result_type
 from nooa_nb.core.run import Run
+from nooa_nb.core.text import paragraphs
 from nooa_nb.execution.doubted_results import states_figure_from_nowhere
 from nooa_nb.execution.find_media import media_named
 from nooa_nb.execution.python_tool import PythonTool
 from nooa_nb.execution.scopes import CellScope
-from nooa_nb.execution.variables import describe_variables
-from nooa_nb.models.names import as_model
+from nooa_nb.execution.variables import describe_variables, pandas_frames, visible_variables
+from nooa_nb.models.names import as_model, is_local
 from nooa_nb.prompts import prompt
 
 _UNSET = object()
@@ -87,4 +88,16 @@ def _code_run(
         log=agent._log,
         owner=agent,
     )
+    if is_local(model.model):
+        _coach(run, cell.text, pandas_frames(visible_variables(namespace)))
     return run
+
+
+def _coach(run: Run, task: str, frames: dict[str, Any]) -> None:
+    """A small model seldom mends a step, and no answer is better than a wrong one."""
+    add_draft(run, task, frames)
+    if frames and not run.task.draft:
+        from nooa_nb.execution.drafts.omissions import HeedTheTask
+
+        run.interceptors.append(HeedTheTask(task, frames))
+    run.max_retries = 1 if frames else run.max_retries

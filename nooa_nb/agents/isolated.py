@@ -9,24 +9,24 @@ from types import ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from nooa_nb.agents.calls import Call, system_prompt
-from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.background import closers, submit
 from nooa_nb.core.packing import Packer, SerializationError
 from nooa_nb.core.protocols import CODE_TOOL
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import learn_environment_secrets, learn_secrets
+from nooa_nb.core.text import paragraphs
 from nooa_nb.core.user import notify
 from nooa_nb.core.wire import NotDataError
 from nooa_nb.execution.api_docs import types_in
-from nooa_nb.execution.hiding import is_hidden_global, visible_members
+from nooa_nb.execution.hiding import visible_members
 from nooa_nb.execution.isolated.kernel import IsolatedKernel, as_kernel
 from nooa_nb.execution.isolated.process import KernelProcess
 from nooa_nb.execution.isolated.tool import IsolatedTool
 from nooa_nb.execution.python_tool import STEP_SECONDS
 from nooa_nb.execution.tables import is_frame
 from nooa_nb.execution.values import visible_fields
-from nooa_nb.execution.variables import describe_variables, user_variables
+from nooa_nb.execution.variables import describe_variables, visible_variables
 from nooa_nb.prompts import prompt
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def isolate_cell(
     held = namespace.get(kernel)
     chosen = held if isinstance(held, IsolatedKernel) else as_kernel(kernel)
     space, luggage, fresh = _workspace(agent, chosen), _Luggage(namespace), not run.history
-    visible, named = _visible(namespace), _named(text, namespace)
+    visible, named = visible_variables(namespace), _named(text, namespace)
     tables = [name for name, value in visible.items() if is_frame(value)]
     earlier = [] if fresh else [name for name in space.names if name in visible]
     for name in earlier:
@@ -157,20 +157,15 @@ def _reference(value: Any) -> Callable[[], Any]:
 def _use(run: Run, tool: IsolatedTool, variables: str) -> None:
     run.tools[CODE_TOOL] = tool
     run.interceptors.append(tool)
-    run.task = replace(run.task, context=variables)
+    run.task = replace(run.task, context=variables, draft="")
 
 
 def _about(kernel: IsolatedKernel) -> str:
     return paragraphs(prompt("isolated"), prompt("contained") if kernel.contain else "")
 
 
-def _visible(namespace: Mapping[str, Any]) -> dict[str, Any]:
-    variables = user_variables(namespace)
-    return {name: variables[name] for name in variables if not is_hidden_global(namespace, name)}
-
-
 def _named(text: str, namespace: Mapping[str, Any]) -> list[str]:
-    variables = _visible(namespace)
+    variables = visible_variables(namespace)
     return [
         word
         for word in dict.fromkeys(re.findall(r"\w+", text))

@@ -1,7 +1,9 @@
 """Strategies: each turns a call into a run of the one loop."""
 
 import os
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from nooa_nb.agents.calls import Call, definitions_for, fields_of, methods_of
@@ -9,9 +11,11 @@ from nooa_nb.core.errors import ConfigError, ValidationError
 from nooa_nb.core.events import Json, Task
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import MAX_RETRIES, MAX_STEPS, Run
+from nooa_nb.core.text import paragraphs
 from nooa_nb.execution.python_tool import STEP_SECONDS, PythonTool
 from nooa_nb.execution.scopes import CallScope
-from nooa_nb.execution.variables import describe_variables
+from nooa_nb.execution.variables import describe_variables, pandas_frames
+from nooa_nb.models.names import is_local
 from nooa_nb.prompts import prompt
 
 if TYPE_CHECKING:
@@ -122,6 +126,9 @@ class CodeActStrategy:
             log=None if agent is None or call.alone else agent._log,
             owner=agent,
         )
+        if len(pandas_frames(call.variables)) == len(call.variables):  # a draft heeds no other argument
+            named = {name: namespace[name] for name in re.findall(r"\w+", task) if name in namespace}
+            add_draft(run, task.partition(": ")[2], {**named, **call.variables})
         if self.kernel is not None:
             from nooa_nb.agents.isolated import isolate_call
 
@@ -129,8 +136,12 @@ class CodeActStrategy:
         return run
 
 
-def paragraphs(*parts: str) -> str:
-    return "\n\n".join(filter(None, parts))
+def add_draft(run: Run, task: str, variables: Mapping[str, Any]) -> None:
+    """Only a local model is small enough to gain from one."""
+    if is_local(run.model.model) and (frames := pandas_frames(variables)):
+        from nooa_nb.execution.drafts.drafting import draft_for
+
+        run.task = replace(run.task, draft=draft_for(task, frames, run.history))
 
 
 def result_request(result: ResultType) -> str:

@@ -8,6 +8,7 @@ from nooa_nb.core.media import Media
 from nooa_nb.core.secrets import mask, mask_data
 
 Json: TypeAlias = dict[str, Any]
+BLANK = "…"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +41,16 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """What the user asks. `context` goes before it: the variables as they stood then."""
+    """What the user asks. `context` goes before it: the variables as they stood then.
+
+    `draft` is code for a local model to follow. A text in it that starts with BLANK is left to
+    the model, and holds the choices, each after a BLANK.
+    """
 
     prompt: str
     context: str = ""
     media: tuple[Media, ...] = ()
+    draft: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,8 +102,8 @@ Event: TypeAlias = Task | Reply | ToolResult | Feedback | Answer
 
 def masked(event: Event) -> Event:
     match event:
-        case Task(prompt, context, media):
-            return Task(mask(prompt), mask(context), media)
+        case Task(prompt, context, media, draft):
+            return Task(mask(prompt), mask(context), media, mask(draft))
         case Reply():
             calls = tuple(
                 ToolCall(call.id, call.name, mask_data(call.arguments), call.problem)

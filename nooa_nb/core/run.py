@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nooa_nb.core.attachments import events_for
@@ -13,6 +13,7 @@ from nooa_nb.core.events import (
     Json,
     Progress,
     Task,
+    ToolResult,
     Usage,
     masked,
 )
@@ -107,10 +108,15 @@ class Run:
     def finish(self, value: Any, description: str) -> None:
         self.finished, self.value, self.answer = True, value, Answer(description)
 
-    def count_retry(self, problem: str) -> None:
-        """Spend one retry on a reply or result that was not accepted."""
+    def count_retry(self, problem: str, result: ToolResult | None = None) -> None:
+        """Spend one retry on a reply or result that was not accepted.
+
+        If that ends the run, the log still gets the step's `result`, and not that it was cut off.
+        """
         self._retries += 1
         if self._retries > self.max_retries:
+            if result:
+                self.record(replace(result, media=()))
             raise GenerationError(
                 f"{self.model.model} gave no usable result for {self.name} in {self._retries} "
                 f"tries. Reword the task or use a stronger model. The last problem: {mask(problem)}"

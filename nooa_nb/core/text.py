@@ -48,3 +48,7 @@ def shorten(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -7,7 +7,7 @@ from types import CodeType
 from typing import Any
 
 from nooa_nb.core.attachments import kinds_taken
-from nooa_nb.core.errors import GenerationError, ValidationError
+from nooa_nb.core.errors import ValidationError
 from nooa_nb.core.events import OutputDelta, ToolCall, ToolResult
 from nooa_nb.core.media import Media, is_figure
 from nooa_nb.core.protocols import CODE_TOOL, Model, ToolSpec
@@ -78,7 +78,7 @@ class PythonTool:
             return ToolResult(call.id, call.name, prompt("code_missing"), failed=True)
         if code.strip() == self._last_code:  # running it again could apply a change twice
             result = ToolResult(call.id, call.name, prompt("repeated_step"), failed=True)
-            _count_retry(run, "it wrote the same code again and again.", result)
+            run.count_retry("it wrote the same code again and again.", result)
             return result
         self._last_code = code.strip()
         rejections: list[str] = []
@@ -107,7 +107,7 @@ class PythonTool:
             if step.parent and media_of(bundle):  # a sub-agent's plot reaches the user too
                 collect_display(step.parent, dict(bundle))
         if rejections and not run.finished:
-            _count_retry(run, rejections[-1], result)
+            run.count_retry(rejections[-1], result)
         if not error and self.result.takes_text:
             run.needs_action = False
         return result
@@ -164,15 +164,6 @@ class PythonTool:
     def _learn_secrets(self) -> None:
         learn_environment_secrets()
         learn_secrets(self.scope.names)
-
-
-def _count_retry(run: Run, problem: str, result: ToolResult) -> None:
-    """If that ends the run, the log still tells how the step went, and not that it was cut off."""
-    try:
-        run.count_retry(problem)
-    except GenerationError:
-        run.record(replace(result, media=()))
-        raise
 
 
 def describe_result(value: Any) -> str:

@@ -13,7 +13,7 @@ _FEW_VALUES = 8
 _LINE_SIZE = 45
 _NARROW = 12
 NUMBER_AS_TEXT = re.compile(r"\s*[-+−(]?[$€£]?\s?\d[\d,.\s]*[%)]?\s*")
-_DATE_AS_TEXT = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?\b.*|\d\d?[-/.]\d\d?[-/.]\d{4}\b.*")
+DATE_AS_TEXT = re.compile(r"\d{4}[-/]\d\d?[-/]\d\d?(\b|T).*|\d\d?[-/.]\d\d?[-/.]\d{4}\b.*")
 
 
 def table_kind(value: object) -> str | None:
@@ -61,7 +61,7 @@ def describe_table(table: Any, limit: int, samples: bool, task: str = "") -> str
     if not samples:
         names = (brief(labels[i], 100) for i in order)
         return f"{heading}: {join_within(names, limit - len(heading), width)}"
-    if rows > 2 and any(map(_says_total, _last_row(table))):
+    if ends_with_total(table):
         heading += ", the last row is a total"
     lines = _column_lines(table, labels, order, limit)
     return heading + "\n  " + join_within(lines, limit - len(heading), width, "\n  ")
@@ -78,6 +78,10 @@ def is_array(value: object) -> bool:
     return any(
         cls.__name__ == "ndarray" and cls.__module__ == "numpy" for cls in type(value).__mro__
     )
+
+
+def ends_with_total(frame: Any) -> bool:
+    return len(frame) > 2 and any(map(_says_total, _last_row(frame)))
 
 
 def _last_row(frame: Any) -> list[Any]:
@@ -137,7 +141,7 @@ def _values(label: Any, column: Any, rows: int) -> str:
     distinct = list(dict.fromkeys(present)) if all(map(is_scalar, one_of_each)) else present[:2]
     judged = distinct[:: len(distinct) // 50 + 1]
     texts = [value[:60] for value in judged if isinstance(value, str)]
-    if sum(bool(_DATE_AS_TEXT.fullmatch(text)) for text in texts) > 0.7 * len(judged):
+    if sum(bool(DATE_AS_TEXT.fullmatch(text)) for text in texts) > 0.7 * len(judged):
         notes.append("dates as text")
     elif sum(bool(NUMBER_AS_TEXT.fullmatch(text)) for text in texts) > 0.7 * len(judged):
         notes.append("numbers as text")

@@ -38,6 +38,11 @@ def user_variables(namespace: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def visible_variables(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    variables = user_variables(namespace)
+    return {name: variables[name] for name in variables if not is_hidden_global(namespace, name)}
+
+
 def describe_variables(
     namespace: Mapping[str, Any], task: str, passed: Collection[str] = ()
 ) -> str:
@@ -82,9 +87,15 @@ def describe_variables(
     return "\n".join(filter(None, lines))
 
 
+def pandas_frames(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: v for name, v in variables.items() if table_kind(v) == "pandas.DataFrame"}
+
+
 def _rows_meant(shown: dict[str, Any], task: str) -> str:
-    frames = {name: v for name, v in shown.items() if table_kind(v) == "pandas.DataFrame"}
-    conditions = mentions(dict(islice(frames.items(), 3)), task)
+    try:
+        conditions = mentions(dict(islice(pandas_frames(shown).items(), 3)), task)
+    except Exception:  # a subclass may break anywhere, and this is only a hint
+        return ""
     return f"\n{prompt('mentions', conditions='; '.join(conditions))}" if conditions else ""
 
 

@@ -6,13 +6,12 @@ import traceback
 from functools import partial
 
 from nooa_nb.agents.runs import execute
-from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.blocking import run_blocking
 from nooa_nb.core.errors import ValidationError
 from nooa_nb.core.events import Task
 from nooa_nb.core.run import MAX_RETRIES, Run
 from nooa_nb.core.secrets import MASK, learn_secrets, mask
-from nooa_nb.core.text import keep_ends
+from nooa_nb.core.text import keep_ends, paragraphs
 from nooa_nb.execution.compiling import parse
 from nooa_nb.execution.guard import is_installed
 from nooa_nb.execution.tracebacks import short_traceback

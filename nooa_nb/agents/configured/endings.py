@@ -4,13 +4,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from nooa_nb.agents.configured.config import AgentConfig
-from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.errors import StepLimitError, ValidationError
 from nooa_nb.core.events import Reply, ToolCall, ToolResult
 from nooa_nb.core.protocols import Interceptor
 from nooa_nb.core.results import ResultType
 from nooa_nb.core.run import Run
-from nooa_nb.core.text import keep_ends
+from nooa_nb.core.text import keep_ends, paragraphs
 from nooa_nb.middleware.chain import Chain
 from nooa_nb.tools import session
 from nooa_nb.tools.outputs import FOR_USER, MAX_OUTPUT, Outcome, as_json, as_text, for_model

@@ -19,7 +19,6 @@ from nooa_nb.agents.configured.endings import Ending
 from nooa_nb.agents.configured.handlers import Handlers
 from nooa_nb.agents.configured.sub_agents import sub_agent_tool
 from nooa_nb.agents.runs import execute
-from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.background import in_background
 from nooa_nb.core.errors import ConfigError
 from nooa_nb.core.events import Json, Task, ToolCall, ToolResult
@@ -28,6 +27,7 @@ from nooa_nb.core.protocols import Interceptor, Model
 from nooa_nb.core.results import ResultType, result_type
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import learn_secrets
+from nooa_nb.core.text import paragraphs
 from nooa_nb.execution.hiding import visible_members
 from nooa_nb.middleware.chain import Chain, condenser_in
 from nooa_nb.middleware.prompt_values import environment_values, is_template, render

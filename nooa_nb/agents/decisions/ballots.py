@@ -9,10 +9,10 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from nooa_nb.core.events import Json, Reply
+from nooa_nb.models.local.grammars import literal
 from nooa_nb.prompts import prompt
 
 _DECORATION = " \t\r\n*_`\"'([Ġ▁"  # the last two are how tokenizers write a space
-_SPECIAL = re.compile(r"[][\\.^$*+?(){}|]")  # the engine refuses some of what re.escape writes
 # A small model that must name an option in its first token leans to the first that it was offered.
 _OPENING = '{"value": "'
 
@@ -32,7 +32,7 @@ class Ballot:
 
     @property
     def regex(self) -> str:
-        opening, *words = (_SPECIAL.sub(r"\\\g<0>", text) for text in (_OPENING, *self.labels))
+        opening, *words = map(literal, (_OPENING, *self.labels))
         return f'{opening}({"|".join(words)})"' if self.framed else "|".join(words)
 
     def count(self, reply: Reply) -> Json | None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from nooa_nb.agents.calls import Call, fields_of
 from nooa_nb.agents.decisions.models import as_decision_model
 from nooa_nb.agents.decisions.questions import questions_of
-from nooa_nb.agents.strategies import paragraphs
 from nooa_nb.core.events import Task
 from nooa_nb.core.run import Run
 from nooa_nb.core.secrets import mask_data
+from nooa_nb.core.text import paragraphs
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,28 @@
-"""What a small model needs to write code well: examples, recipes, and a fixed form of reply."""
+"""What a small model needs to write code well: examples, a draft, and a fixed form of reply."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from nooa_nb.core.events import Event, Feedback, Json, Reply, Task, ToolResult
+from nooa_nb.core.events import BLANK, Event, Feedback, Json, Reply, Task, ToolResult
 from nooa_nb.core.protocols import CODE_TOOL, Request
+from nooa_nb.models.local import grammars
 from nooa_nb.models.local.actions import LastLineIsResult, Unexplained
-from nooa_nb.models.local.columns import QUOTED, TABLE, UNKNOWN
-from nooa_nb.models.local.drafts import draft_for
 from nooa_nb.prompts import prompt
 
 _WANTS_WORDS = re.compile(
     r"(explain|why|tell me|what does|what do|hi|hello|thanks?)\b", re.IGNORECASE
 )
-_FOLLOWS_UP = re.compile(r"(and|what about|how about|same|now)\b", re.IGNORECASE)
+_TABLE = re.compile(r"^(\w+): pandas DataFrame", re.MULTILINE)
 _REFUSAL = prompt("refused_effect", action="\n", why="").partition("\n")[0]
-_LONGEST_TASK = 300
 _OPTIONS = (
     "inner outer left right coerce omit first last mean sum count size min max D W ME YE".split()
 )
-_SPECIAL = re.compile(r"[][\\.^$*+?(){}|]")  # the engine refuses some of what re.escape writes
-_NO_FENCE = r"([^`]|`[^`]|``[^`])*"
-_ACTION = rf"```python\n{_NO_FENCE}```"
-# The usual imports are at hand, and once it starts on imports or functions it forgets the task.
-_PREAMBLE = r"(?s:.*)\n(import|from|def|async)(?s:.*)"
-# The engine drops a grammar that is too large, as one that counted characters would be.
-_SHORT_ACTION = r"```python\n([^#`…\n]+\n\n?){1,12}```"
 
 
-def coached(request: Request) -> Request:
+def coached(request: Request, only_copies: bool = False) -> Request:
+    """A model that `only_copies` never mends a draft, and may spoil it, so it is not asked to."""
     last = request.events[-1]
     if [tool.name for tool in request.tools] != [CODE_TOOL]:
         if request.tools and isinstance(last, ToolResult):
@@ -49,17 +41,22 @@ def coached(request: Request) -> Request:
     is_question = _words_of(task).endswith("?")
     has_worked = isinstance(last, ToolResult) and (not last.failed or _REFUSAL in last.text)
     params: Json = {"fixed_messages": len(examples) + 1}
-    if not request.needs_action and (has_worked or not on_table or _WANTS_WORDS.match(task.prompt)):
-        form = f"{_NO_FENCE}({_ACTION})?"
+    wants_words = _WANTS_WORDS.match(task.prompt) and not task.draft
+    if not request.needs_action and (has_worked or not on_table or wants_words):
+        form = grammars.WORDS_OR_ACTION
+    elif last is task and task.draft and only_copies:
+        form = grammars.filling(task.draft)
     elif on_table and isinstance(last, Task) and is_question:
         form = _known_texts([*request.events, *events])
     else:
-        form = _SHORT_ACTION if on_table else _ACTION
+        form = grammars.SHORT_ACTION if on_table else grammars.ACTION
     params["regex"] = form
-    if on_table and isinstance(last, Task) and (is_question or _with_draft(last) is not last):
-        params["not_regex"] = _PREAMBLE
+    if on_table and isinstance(last, Task) and (is_question or task.draft):
+        params["not_regex"] = grammars.PREAMBLE
     if isinstance(last, ToolResult) and (offered := _offered(last)):
         params["known_reply"] = offered
+    elif last is task and only_copies and not own and task.draft and BLANK not in task.draft:
+        params["known_reply"] = f"```python\n{task.draft}\n```"
     return replace(
         request,
         system=system,
@@ -71,7 +68,7 @@ def coached(request: Request) -> Request:
 
 def _is_on_a_table(task: Task) -> bool:
     """A method's task must take or name the table, as its notebook may only happen to have one."""
-    tables = [found[1] for found in TABLE.finditer(task.context)]
+    tables = _TABLE.findall(task.context)
     if not re.match(r"Task( \(\w+\))?: ", task.prompt):
         return bool(tables)
     words = re.findall(r"\w+", task.prompt)
@@ -103,11 +100,9 @@ def _opening(name: str) -> tuple[str, list[Event]]:
 
 
 def _with_draft(task: Task) -> Task:
-    words = _words_of(task)
-    if len(words) > _LONGEST_TASK or _FOLLOWS_UP.match(words) or not _is_on_a_table(task):
+    if not task.draft:
         return task
-    if not (draft := draft_for(words, task.context)):
-        return task
+    draft = grammars.CHOICES.sub(repr(BLANK), task.draft)
     # The draft holds the conditions, so they are not said twice.
     context = task.context.partition(prompt("mentions", conditions=""))[0].strip()
     return replace(task, prompt=f"{task.prompt}\n{prompt('draft', code=draft)}", context=context)
@@ -125,12 +120,10 @@ def _known_texts(events: Sequence[Event]) -> str:
     task = next(_words_of(event) for event in reversed(events) if isinstance(event, Task))
     words = re.findall(r"\w+", task)
     texts = {
-        *re.findall(QUOTED, re.sub(r"(?<=\w)'s\b", "", shown)),
+        *re.findall(grammars.QUOTED, re.sub(r"(?<=\w)'s\b", "", shown)),
         *map(repr, [*words, *_OPTIONS]),
     }
-    escaped = (_SPECIAL.sub(r"\\\g<0>", text) for text in sorted(texts) if UNKNOWN not in text)
-    text = "|".join([*escaped, r"'[ -&(-@]+'"])
-    return rf"```python\n(([^#`'\"…\n]|{text})+\n){{1,6}}```"
+    return grammars.quoting_only(texts)
 
 
 def _plain(task: Task) -> Task:

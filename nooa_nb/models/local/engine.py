@@ -25,6 +25,7 @@ _WINDOW = 8192
 _EARLIER_PROMPTS_MB = 1024  # lets two conversations take turns without being read again
 _MOST_THREADS = 8  # more gain little, and lose much in a container with a share of the cores
 _OPENINGS_KEPT = 4
+_GUESS_FROM_PROMPT = xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE
 
 
 class Engine:
@@ -95,6 +96,9 @@ class Model:
         params.n_ctx, params.n_parallel, params.cache_ram_mib = _WINDOW, 1, _EARLIER_PROMPTS_MB
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        # Code repeats its prompt, and checking a guess is three times as fast as writing.
+        params.speculative.types = [_GUESS_FROM_PROMPT]
+        params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 4, 7
         params.api_keys, params.ui, params.warmup, params.fit_params = (
             [self._key],
             False,

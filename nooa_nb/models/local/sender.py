@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from tempfile import TemporaryFile
 
@@ -32,10 +32,10 @@ def local_sender(name: str) -> "LocalSender":
 class LocalSender:
     lacks = ("tools", "stream_options")
     context_window = 7000  # of 8192, as the worked examples and the reply need room too
-    coached = staticmethod(coached)
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self.coached = partial(coached, only_copies="smollm2" in name.lower())
         self._may_download = False
         self._one_at_a_time = asyncio.Lock()
         self._child: _Child | None = None
