@@ -7,7 +7,7 @@ from nooa_nb import Agent, GenerationError
 from nooa_nb.agents.cells import Cell, cell_run
 from nooa_nb.agents.runs import execute
 from nooa_nb.core.blocking import run_blocking
-from nooa_nb.core.events import Reply, ToolResult
+from nooa_nb.core.events import BLANK, Reply, ToolResult
 from nooa_nb.models.local.sender import local_sender
 from nooa_nb.models.replies import ReplyParser
 
@@ -40,6 +40,15 @@ class Ours:
             if isinstance(event, Reply | ToolResult)
         ]
         return Attempt(finished, answer, run.usage.input_tokens + run.usage.output_tokens, log)
+
+
+class DraftsAlone(Ours):
+    """No answer where the model would have to be asked. Quick enough for the whole of tune.yaml."""
+
+    def ask(self, question: str, steps: int = MAX_STEPS) -> Attempt:
+        draft = cell_run(self._agent, Cell(question), self.variables).task.draft
+        is_whole = draft and BLANK not in draft
+        return super().ask(question, 1) if is_whole else Attempt(False, None, 0, [draft])
 
 
 class Smolagents:
@@ -90,4 +99,4 @@ class Smolagents:
         return Attempt(result.state == "success", result.output, tokens, log)
 
 
-CONTESTANTS = {"nooa_nb": Ours, "smolagents": Smolagents}
+CONTESTANTS = {"nooa_nb": Ours, "drafts": DraftsAlone, "smolagents": Smolagents}

@@ -1,6 +1,7 @@
 """How often a toolkit is right on the default local model, with tokens and seconds."""
 
 import argparse
+import math
 import random
 import time
 from collections import Counter, defaultdict
@@ -9,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 from contestants import CONTESTANTS
 from tasks import Task, outside_tasks, written_tasks
+
+from nooa_nb.execution.drafts import drafting
 
 COLUMNS = ("right", "wrong", "no answer", "tokens", "seconds")
 
@@ -20,14 +23,18 @@ def main() -> None:
     parser.add_argument("--toolkit", choices=CONTESTANTS, default="nooa_nb")
     parser.add_argument("--sample", type=int, help="only so many tasks, always the same ones")
     parser.add_argument("--verbose", action="store_true", help="print the steps of each failure")
+    parser.add_argument("--no-drafts", action="store_true", help="the model writes all the code")
     options = parser.parse_args()
     half, contestant = options.half, CONTESTANTS[options.toolkit]
-    tasks = list(outside_tasks(options.outside, half) if options.outside else written_tasks(half))
+    written = Path(__file__).with_name(f"{half}.yaml")
+    tasks = outside_tasks(options.outside, half) if options.outside else written_tasks(written)
     if options.sample:
-        tasks = sample(tasks, options.sample)
+        tasks = iter(sample(list(tasks), options.sample))
+    if options.no_drafts:
+        drafting.MOST_DOUBT = -math.inf
 
     # Loading the model and its first reading of the toolkit's instructions are not timed.
-    contestant({"numbers": pd.DataFrame({"n": [1, 2]})}).ask("What is the sum of n?", steps=1)
+    contestant({"numbers": pd.DataFrame({"n": [1, 2]})}).ask("Is the sum of n odd?", steps=1)
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for task in tasks:
         started = time.perf_counter()
@@ -37,7 +44,7 @@ def main() -> None:
         seconds = time.perf_counter() - started
         is_right = attempt.finished and task.is_right(attempt.answer, conversation.variables)
         verdict = "right" if is_right else "wrong" if attempt.finished else "no answer"
-        for kind in (task.kind, "all"):
+        for kind in (task.kind, "all", "model asked" if attempt.tokens else "model not asked"):
             totals[kind].update({verdict: 1, "tokens": attempt.tokens, "seconds": seconds})
         print(f"{verdict:9} {attempt.tokens:6} {seconds:5.1f} s  {task.question}", flush=True)
         if options.verbose and not is_right:

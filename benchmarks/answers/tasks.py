@@ -49,8 +49,8 @@ class Task:
         return _same(answer, self.expected, self.question)
 
 
-def written_tasks(*files: Path) -> Iterator[Task]:
-    for group in (group for file in files for group in yaml.safe_load(file.read_bytes())):
+def written_tasks(file: Path) -> Iterator[Task]:
+    for group in yaml.safe_load(file.read_bytes()):
         loaded = {name: _load(source) for name, source in group["tables"].items()}
         for table in loaded.values():
             for label in table.columns.intersection(group.get("dates", [])):

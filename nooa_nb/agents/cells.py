@@ -1,5 +1,6 @@
 """A `%%agent` cell as a run: the task as typed, on the live namespace."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -89,15 +90,16 @@ def _code_run(
         owner=agent,
     )
     if is_local(model.model):
-        _coach(run, cell.text, pandas_frames(visible_variables(namespace)))
+        _coach(run, cell.text, visible_variables(namespace))
     return run
 
 
-def _coach(run: Run, task: str, frames: dict[str, Any]) -> None:
+def _coach(run: Run, task: str, variables: dict[str, Any]) -> None:
     """A small model seldom mends a step, and no answer is better than a wrong one."""
-    add_draft(run, task, frames)
-    if frames and not run.task.draft:
+    if frames := pandas_frames(variables):
         from nooa_nb.execution.drafts.omissions import HeedTheTask
 
-        run.interceptors.append(HeedTheTask(task, frames))
-    run.max_retries = 1 if frames else run.max_retries
+        add_draft(run, task, variables)
+        run.max_retries = 1
+        with suppress(Exception):  # as for the draft
+            run.interceptors += [] if run.task.draft else [HeedTheTask(task, frames)]

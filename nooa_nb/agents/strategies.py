@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
 from nooa_nb.agents.calls import Call, definitions_for, fields_of, methods_of
@@ -126,8 +128,12 @@ class CodeActStrategy:
             log=None if agent is None or call.alone else agent._log,
             owner=agent,
         )
-        if len(pandas_frames(call.variables)) == len(call.variables):  # a draft heeds no other argument
-            named = {name: namespace[name] for name in re.findall(r"\w+", task) if name in namespace}
+        if len(pandas_frames(call.variables)) == len(
+            call.variables
+        ):  # a draft heeds no other argument
+            named = {
+                name: namespace[name] for name in re.findall(r"\w+", task) if name in namespace
+            }
             add_draft(run, task.partition(": ")[2], {**named, **call.variables})
         if self.kernel is not None:
             from nooa_nb.agents.isolated import isolate_call
@@ -141,7 +147,11 @@ def add_draft(run: Run, task: str, variables: Mapping[str, Any]) -> None:
     if is_local(run.model.model) and (frames := pandas_frames(variables)):
         from nooa_nb.execution.drafts.drafting import draft_for
 
-        run.task = replace(run.task, draft=draft_for(task, frames, run.history))
+        with suppress(Exception):  # a table too odd to read: the model works from its description
+            draft = draft_for(task, frames, run.history)
+            libraries = re.findall(r"\b(pd|np|stats)\.", draft)
+            if all(isinstance(variables.get(name, re), ModuleType) for name in libraries):
+                run.task = replace(run.task, draft=draft)
 
 
 def result_request(result: ResultType) -> str:

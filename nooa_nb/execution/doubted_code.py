@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -69,8 +70,17 @@ class _Step:
         for name in self._changed if _ONLY_ASKS.fullmatch(self._task.strip()) else ():
             if any(_loses_data(node, name, self._frames[name]) for node in self._nodes):
                 yield prompt("doubt_changes", table=name)
+        if any(map(self._changes_a_copy, self._nodes)):
+            yield prompt("doubt_copy")
         yield from self._numbers_as_text()
         yield from self._absent_values()
+
+    def _changes_a_copy(self, node: ast.AST) -> bool:
+        """Since pandas 3, `t['a'].fillna(0, inplace=True)` leaves `t` as it was."""
+        match node:
+            case ast.Call(ast.Attribute(ast.Subscript(ast.Name(name)))) if _is_change(node):
+                return name in self._frames and int(sys.modules["pandas"].__version__[0]) > 2
+        return False
 
     def _other_data(self) -> Iterator[str]:
         if _ASKS_FOR_DATA.search(self._task):

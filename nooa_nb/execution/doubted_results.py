@@ -12,7 +12,7 @@ from nooa_nb.prompts import prompt
 
 _PANDAS = ("pandas.DataFrame", "pandas.Series")
 _ASKS_FOR_ONE_NUMBER = re.compile(
-    r"((\w+ )?how (many|much)|what (is|was) the (\w+est|mean|average|median|total)) "
+    r"((\w+ )?how (many|much)|(what( is| was|'s)|give me) the (\w+est|mean|average|median|total)) "
     r"((?!\b(by|per|each|every|across|all|columns?)\b)[^?\n])*\??\s*",
     re.IGNORECASE,
 )

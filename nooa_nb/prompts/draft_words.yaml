@@ -4,7 +4,7 @@
 linking: >
   a about across all also among an and any are as at be been being both by can could did do does
   during for from get give had has have having he her here his how i in into is it its just me much
-  my of on only or our out overall please s she show so tell than that the their them there these
+  my of on only our out overall please s she show so tell than that the their them there these
   they this those to up us use using want was we were what when where whether which while who whom
   whose will with within would you your over ; , skipgap othertable instead but lparen rparen many
 
@@ -21,7 +21,8 @@ operations: >
   previous proportion quantile quartile range ratio regress regression remove rename replace
   rolling round same second share slope smaller smallest sort spearman standard std sum third
   top total under unique variance versus vs weekend weighted without zero twice double
-  streak nor recode relabel turn tidy dated join merge become capita return
+  streak nor today yesterday morning afternoon evening recent recently unclear
+  or draw explain why describe summarize summarise suggest recode relabel turn tidy dated join merge become capita return
   fold slash spread
 
 # These seldom change what is asked.
@@ -32,7 +33,7 @@ harmless: >
   level like list listed look looking made make measured measurement name named need now
   observation occur occurred one people person place present reading record recorded reported
   represented result row run sample see seen set single size someone table take taken test
-  text thing time took type typical value went whole work written reach reached rule meaning plain together either condition month
+  text thing time took type typical value went whole work written reach reached called fix some everyone group class typo spelling dtype overwriting rule meaning plain together either condition month
   other field calendar rate amount score ranking flagged proper real
 
 # These may stand among the words that name a column, or be left unsaid.
@@ -119,7 +120,7 @@ sayings:
   (\d\d+)k(?! (race|run)): \2,000
   (\d{3})0'?s: years \g<2>0 to \g<2>9
   how many times (\w+er|more|as): ratio \2
-  (?<!many )(?<!number of )(?<!missing )times(?= \w)(?! (of|in|for|are|were|by|between)\b): fold
+  (?<!many )(?<!of )(?<!missing )times(?= \w)(?! (of|in|for|are|were|by|between)\b): fold
   than once: than 1 row
   (exactly|only|just) once: 1 row
   (per cent|percentage): percent
@@ -145,9 +146,27 @@ sayings:
   (most|fewest) times: \2 often
   (\w+).free(?=\?|\.| and): no \2
   midpoint (of|between): mean of
+  (^|(?<=and )|(?<=then ))(plot|chart|visuali[sz]e|(make|show|create|draw)( me)? an? (?=(bar |box |scatter )?(chart|plot|histogram))): "draw "
+  (where|if) (all|every) (\w+ )?(are|is): that are completely
+  what does .* mean(?=\?|$): explain
   how old: what age
   how tall: what height
   how heavy: what weight
+
+# Brackets and closing sentences most often only say again what was asked.
+asides:
+  - ' \([^()]*\)'
+  - '(?<=\?) .*|(?<=\.) (Give|Use|Just|Count|Answer|Return) .*|, (so|meaning) .*'
+
+next_step: >-
+  (?i)(?:,? and then|,? then|,? and|[.;]) (?:then )?(?=(?:drop|remove|fill|rename|add|sort|keep|convert|plot|show|give|tell|count|what|which|how) )
+
+# A change must be ordered, and not asked about.
+order: >-
+  (?ix)^[^?]*?(^|[.:;,]\ )(please\ )?(drop|remove|delete|discard|exclude|filter|get\ rid|throw|dedup\w*|keep|restrict
+  |fill|impute|forward|ffill|replace|set|rename|recode|relabel|fix|correct|map|spell|standardi[sz]e|update|change|turn
+  |convert|parse|cast|make|encode|express|rescale|multiply|divide|(lower|upper).?case|capitali[sz]e|strip|trim|clip|cap
+  |winsori[sz]e|round|treat|add|create|extract|sort)\b[^?]*$
 
 # In a task that has the first pattern, the second finds a name or a value that is new.
 new_names:

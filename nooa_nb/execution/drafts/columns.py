@@ -17,6 +17,8 @@ _MOST_TEXTS = 20_000
 _FEW = 30
 _YES = ("1", "1.0", "true", "yes", "y")
 _NO = ("0", "0.0", "false", "no", "n")
+_YEAR = re.compile(r"\['?\d{4}\b")
+_TIME_OF_DAY = re.compile(r"[ T](?!0?0:00(:00)?\b)\d\d?:\d\d")
 _TIMES = ("time", "duration", "minutes", "seconds")
 _DATE_PARTS = {
     "year": ("dt.year", "NUM YEAR"),
@@ -45,6 +47,7 @@ class Table:
     code: str
     names: tuple[str, ...]
     columns: list[Column]
+    joined_columns: int = 0  # at the end, from the second table
 
     def only(self, tag: str) -> Piece | None:
         """The column that a task means when it names none of that kind."""
@@ -83,38 +86,56 @@ def _column(label: str, present: Any, rows: int) -> Column | None:
     texts = [value for value in distinct if type(value) is str]
     if texts and is_secret(label, texts[0]):
         return None
-    code, parts, tags = f"ROWS[{label!r}]", parts_of(label), {"COL", "REAL"}
+    code, parts = f"ROWS[{label!r}]", parts_of(label)
+    dates = _as_dates(code, present, texts)
+    is_number = not dates and (present.dtype.kind in "iufb" or _mostly(NUMBER_AS_TEXT, texts))
+    is_category = not (dates or is_number)
     said = {str(value).lower(): value for value in distinct[:3]}
     is_flag = len(distinct) == 2 and said.keys() & _YES and said.keys() & _NO
-    if present.dtype.kind == "M" or _mostly(DATE_AS_TEXT, texts):
-        tags |= {"DATE", "ORDERED"} | ({"UNPARSED"} if texts else set())
-    elif present.dtype.kind in "iufb" or _mostly(NUMBER_AS_TEXT, texts):
-        tags |= {"NUM", "ORDERED"}
-    else:
-        tags |= {"CAT"} | ({"NAME"} if len(distinct) > min(_FEW, len(present) / 2) else set())
-    is_time = "NUM" in tags and re.search("year$|^year|^yr|yr$", label.lower())
+    is_year = re.search("year$|^year|^yr|yr$", label.lower()) and _YEAR.match(str(distinct[:1]))
+    is_iso = dates and texts and re.match(r"\d{4}-\d\d-\d\d", texts[0])
     traits = {
+        "NUM": is_number,
+        "DATE": dates,
+        "CAT": is_category,
+        "ORDERED": not is_category,
+        "NAME": is_category and len(distinct) > min(_FEW, len(present) / 2),
         "GAPS": len(present) < rows,
+        "NULLABLE": str(getattr(present.dtype, "na_value", "")) == "<NA>",
         "FEW": len(distinct) <= _FEW and len(distinct) < len(present),
-        "TWO": len(distinct) == 2,
         "UNIQUE": len(different) > 0.9 * len(present),
+        # Text methods would lose what is not text, and sums and sorting would work on the letters.
+        "ODD": texts and (len(texts) < len(distinct) or not (is_category or is_iso)),
         "FLAG": is_flag,
         "ID": parts[-1:] in (["id"], ["code"], ["key"]),
-        "YEAR": is_time and re.match(r"\d{4}\b", str(distinct[:1])[1:].strip("'")),
-        "MONTH": "month" in parts and "NUM" in tags and set(distinct) <= set(range(1, 13)),
-        "TIME": "NUM" in tags and not set(parts).isdisjoint(_TIMES),
-        "UNSORTED": "DATE" in tags and not present.is_monotonic_increasing,
-        "POPULATION": "NUM" in tags and parts[:1] in (["pop"], ["population"]),
-        "AGE": parts[:1] == ["age"] and "NUM" in tags,
+        "YEAR": is_number and is_year,
+        "MONTH": is_number and "month" in parts and set(distinct) <= set(range(1, 13)),
+        "TIME": is_number and not set(parts).isdisjoint(_TIMES),
+        "POPULATION": is_number and parts[:1] in (["pop"], ["population"]),
+        "AGE": is_number and parts[:1] == ["age"],
+        "UNPARSED": dates and texts,
+        "UNSORTED": dates and not (present.is_monotonic_increasing and (is_iso or not texts)),
+        "TIMED": dates and any(_TIME_OF_DAY.search(str(value)) for value in distinct[:200]),
     }
-    tags |= {tag for tag, holds in traits.items() if holds}
-    if "NUM" in tags and tags.isdisjoint(("ID", "YEAR", "MONTH", "FLAG")):
+    tags = {"COL", "REAL", *filter(traits.get, traits)}
+    if is_number and tags.isdisjoint(("ID", "YEAR", "MONTH", "FLAG")):
         tags.add("AMOUNT")
     repeats = present.dtype.kind in "iu" and len(different) < len(present) / 20
     if repeats or not tags.isdisjoint(("CAT", "FEW", "ID", "YEAR")):
         tags.add("GROUP")
-    answers = [repr(said[word]) for word in _YES + _NO if word in said] if is_flag else []
+    answers = [repr(said[word]) for word in _YES + _NO if word in said] if is_flag else [dates]
     return Column(label, Piece(code, frozenset(tags), code, *answers), texts)
+
+
+def _as_dates(code: str, present: Any, texts: list[str]) -> str:
+    """The code of the column as dates. Nothing for others, or if day and month could be swapped."""
+    if not _mostly(DATE_AS_TEXT, texts):
+        return code if present.dtype.kind == "M" else ""
+    starts = [found for text in texts if (found := re.match(r"(\d\d?)\D(\d\d?)\D", text))]
+    if not starts or any(int(start[2]) > 12 for start in starts):
+        return f"pd.to_datetime({code})"
+    is_day_first = any(int(start[1]) > 12 for start in starts)
+    return f"pd.to_datetime({code}, dayfirst=True)" if is_day_first else ""
 
 
 def _mostly(form: re.Pattern[str], texts: list[str]) -> bool:
@@ -129,6 +150,7 @@ def _date_parts(columns: list[Column]) -> Iterator[Column]:
     taken |= {"year" for column in columns if "YEAR" in column.piece.tags}
     for label, (part, tags) in _DATE_PARTS.items():
         if dates and label not in taken:
-            parsed = f"pd.to_datetime({dates.code})" if "UNPARSED" in dates.tags else dates.code
-            code = f"({parsed}.{part})"
-            yield Column("" if label in unnamed else label, piece(code, f"COL GROUP FEW PART {tags}", code))
+            code = f"({dates.text}.{part})"
+            yield Column(
+                "" if label in unnamed else label, piece(code, f"COL GROUP FEW PART {tags}", code)
+            )

@@ -1,5 +1,6 @@
 """How two tables fit together, where their columns tell."""
 
+import re
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
@@ -22,6 +23,13 @@ def with_joins(frames: dict[str, Any], tables: list[Table]) -> list[Table]:
             shared = Column("", piece(code, "SHARED", f"ROWS[{single[0][0]!r}]"))
             alone[left.names] = replace(left, columns=[*left.columns, shared])
     return [*alone.values(), *joins]
+
+
+def is_idle_join(table: Table, code: str, task: str) -> bool:
+    """A join that nothing calls for would only lose rows."""
+    added = table.columns[len(table.columns) - table.joined_columns :]
+    is_used = any(repr(column.label) in code.rpartition(table.code)[2] for column in added)
+    return len(table.names) > 1 and not is_used and not re.search("(?i)join|merg|match|both", task)
 
 
 def _keys(left: Table, right: Table) -> list[_Keys]:
@@ -53,4 +61,4 @@ def _joined(left: Table, right: Table, keys: _Keys) -> Table:
     if any(c.label in own - {*theirs} and "REAL" in c.piece.tags for c in right.columns):
         how += f", suffixes=('', {f'_{other}'!r})"
     added = [column for column in right.columns if column.label not in own]
-    return Table(f"{name}.merge({other}, {how})", (name, other), left.columns + added)
+    return Table(f"{name}.merge({other}, {how})", (name, other), left.columns + added, len(added))

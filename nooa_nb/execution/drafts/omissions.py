@@ -8,8 +8,7 @@ from nooa_nb.core.events import ToolCall, ToolResult
 from nooa_nb.core.protocols import Interceptor
 from nooa_nb.core.run import Run
 from nooa_nb.execution.drafts.columns import table_of
-from nooa_nb.execution.drafts.drafting import ASIDES, LONGEST_TASK, likeliest
-from nooa_nb.execution.drafts.links import links_in
+from nooa_nb.execution.drafts.drafting import LONGEST_TASK, likeliest, links_in
 from nooa_nb.execution.drafts.pieces import label_of
 from nooa_nb.execution.drafts.words import plainly, singular, word_set, words_in
 from nooa_nb.prompts import prompt, prompt_data
@@ -25,7 +24,9 @@ class HeedTheTask(Interceptor):
         self, run: Run, call: ToolCall, proceed: Callable[[ToolCall], Awaitable[ToolResult]]
     ) -> ToolResult:
         code = str(call.arguments.get("code"))
-        if not (missing := [said for said, form in self._needs.items() if not re.search(form, code)]):
+        if not (
+            missing := [said for said, form in self._needs.items() if not re.search(form, code)]
+        ):
             result = await proceed(call)
             self._needs = self._needs if result.failed else {}
             return result
@@ -37,9 +38,9 @@ class HeedTheTask(Interceptor):
 
 def needs_of(task: str, frames: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """Words of the task, each with the pattern of code that heeds them."""
-    task = plainly(re.sub("|".join(ASIDES), "", task))
+    task = plainly(re.sub("|".join(prompt_data("draft_words")["asides"]), "", task))
     words, heeded = words_in(task), dict[int, list[str]]()
-    sure = set()
+    sure: set[int] = set()
     for name, frame in likeliest(frames, words).items():
         for link in links_in(task, words, table_of(name, frame)):
             tags = link.piece.tags

@@ -12,7 +12,10 @@ from nooa_nb.core.events import BLANK
 
 @dataclass(frozen=True)
 class Piece:
-    """`subject` is the code of the column that it is about, and `text` that of the value it names."""
+    """`subject` is the code of the column that it is about.
+
+    `text` is the code of a value's text, of a flag's yes (`opposite`: its no), or of dates as dates.
+    """
 
     code: str
     tags: frozenset[str]
@@ -92,6 +95,7 @@ FORMS: dict[str, Callable[[Piece], str]] = {
     "subject": lambda condition: condition.subject,
     "text": lambda value: value.text,
     "opposite": lambda flag: flag.opposite,
+    "day": lambda dates: dates.code + ".dt.normalize()" * ("TIMED" in dates.tags),
     "whole": lambda part: f"({renamed(part.code, ROWS='TABLE')})",
     "largest": lambda end: "largest" if end.code == "max" else "smallest",
     "ascending": lambda end: str(end.code == "min"),

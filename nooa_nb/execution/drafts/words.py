@@ -31,6 +31,11 @@ class Word:
     def end(self) -> int:
         return self.start + len(self.typed)
 
+    @property
+    def is_common(self) -> bool:
+        text = singular(self.text)
+        return text in word_set("linking") or text in word_set("operations")
+
 
 @cache
 def word_set(name: str) -> frozenset[str]:
@@ -92,10 +97,15 @@ def parts_of(label: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", spaced.lower().replace("(s)", ""))
 
 
+def letters_of(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.lower())
+
+
 def singular(word: str) -> str:
     if word.endswith("ies") and len(word) > 4:
         return f"{word[:-3]}y"
-    return word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] != "s" else word
+    is_plural = word.endswith("s") and not word.endswith("ss") and (len(word) > 3 or word == "ids")
+    return word[:-1] if is_plural else word
 
 
 def root(word: str) -> str:

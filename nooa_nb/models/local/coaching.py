@@ -40,11 +40,12 @@ def coached(request: Request, only_copies: bool = False) -> Request:
         events = list(_without_results(events))
     is_question = _words_of(task).endswith("?")
     has_worked = isinstance(last, ToolResult) and (not last.failed or _REFUSAL in last.text)
+    holds_to_draft = last is task and task.draft and only_copies and not own
     params: Json = {"fixed_messages": len(examples) + 1}
     wants_words = _WANTS_WORDS.match(task.prompt) and not task.draft
     if not request.needs_action and (has_worked or not on_table or wants_words):
         form = grammars.WORDS_OR_ACTION
-    elif last is task and task.draft and only_copies:
+    elif holds_to_draft:
         form = grammars.filling(task.draft)
     elif on_table and isinstance(last, Task) and is_question:
         form = _known_texts([*request.events, *events])
@@ -55,7 +56,7 @@ def coached(request: Request, only_copies: bool = False) -> Request:
         params["not_regex"] = grammars.PREAMBLE
     if isinstance(last, ToolResult) and (offered := _offered(last)):
         params["known_reply"] = offered
-    elif last is task and only_copies and not own and task.draft and BLANK not in task.draft:
+    elif holds_to_draft and BLANK not in task.draft:
         params["known_reply"] = f"```python\n{task.draft}\n```"
     return replace(
         request,
