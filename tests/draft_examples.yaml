@@ -9,6 +9,7 @@ questions:
   What's the median price for women?: o[o.sex == 'F'].price.median()
   What is the mean price of returned orders?: o[o.returned == 'yes'].price.mean()
   What is the total price of orders not returned?: o[o.returned == 'no'].price.sum()
+  What is the mean price of students in the North?: o[o.region == 'North'].price.mean()
   How many orders have a price of 50 or more?: (o.price >= 50).sum()
   How many orders have a price of at most 50?: (o.price <= 50).sum()
   How many orders have a price between 20 and 40?: o.price.between(20, 40).sum()

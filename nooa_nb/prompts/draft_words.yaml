@@ -204,7 +204,7 @@ phrases:
   start: (^|[;]) (in (_|COL2) (table|column)? ,?)?
   known: recorded|listed|filled in|present|known|available|given|reported (?!by)|on file
   than: than|versus|against|compared (to|with)|relative to
-  test: fisher|chi|independen*|welch|t test|student|whitney|rank sum|anova|kruskal|levene|smirnov
+  test: fisher|chi|independence|independent of|welch|t test|student t|whitney|rank sum|anova|kruskal|levene|smirnov
   comparing: (?<!equal)(?<!unequal)(?<!pooled)SUMMARY|differ*|compar*|between|versus|against|minus|than|higher|lower|each
   each: by|per|for each|in each|of each|each|for every
   period: day|week|month|year|quarter|PART|YEAR|DATE|MONTH

@@ -122,9 +122,12 @@ def _weighed(
         # A flag chooses rows, so half of its name is not enough.
         + 0.8 * ("FLAG" in found.tags and len(run) == 1 and not minor.issuperset(unsaid))
     )
+    doubt += 0.8 * ("FLAG" in found.tags and max(hits[place][0] for place in run) < 0.55)
     weight = 3.5 if is_whole else 2.5 - 1.4 * doubt
     # With a column `episode`, "how many episodes" counts rows.
-    if len(column.parts) < 3 and any(words[p].text == f"{column.parts[hits[p][1]]}s" for p in run):
+    if len(column.parts) < 3 and any(
+        words[p].text != singular(words[p].text) == column.parts[hits[p][1]] for p in run
+    ):
         found = replace(found, tags=found.tags | {"ROWNOUN"})
     elif is_whole and run[0] and words[run[0] - 1].text == "and":
         weight = 5  # as in "by region and status"

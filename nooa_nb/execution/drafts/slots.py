@@ -76,7 +76,7 @@ class Filling:
     def _unnamed(self, tag: str) -> Piece:
         table = self.sentence.table
         if (only := table.only(tag)) and only.code not in {part.code for part in self.used}:
-            self.cost += _GUESS_COST if tag in ("AMOUNT", "GROUP") else 0.2
+            self.cost += _GUESS_COST if tag in ("AMOUNT", "GROUP", "POPULATION") else 0.2
             return replace(only, code=only.text) if tag == "DATE" else only
         if tag not in _LEFT_TO_THE_MODEL:
             raise LookupError(tag)

@@ -20,14 +20,15 @@ def value_links(task: str, words: list[Word], table: Table, columns: list[Link])
     """`columns` are the links to columns: a value is surer beside the name of its own."""
     own = {singular(word) for name in table.names for word in name.lower().split("_")}
     for column in (c for c in table.columns if c.texts and "DATE" not in c.piece.tags):
-        for link in [*_whole(task, words, column), *_in_part(words, column)]:
+        whole = list(_whole(task, words, column))
+        for link in [*whole, *_in_part(words, column)]:
             said = [words[place] for place in link.places]
             is_own = own.issuperset(singular(word.text) for word in said)
             if is_own and (link.doubt >= 0.3 or said[0].typed in table.names):
                 continue
             if all(word.kind != "implied" for word in said):
                 yield link
-                yield from _beside_its_column(link, columns, words)
+                yield from _beside_its_column(link, columns, words) if link in whole else ()
 
 
 def _whole(task: str, words: list[Word], column: Column) -> Iterator[Link]:
@@ -98,13 +99,16 @@ def _in_part(words: list[Word], column: Column) -> Iterator[Link]:
         if not holders or letters_of(phrase) in map(letters_of, holders):
             continue
         first, test = holders[0], f".str.contains({phrase!r}, case=False, na=False)"
-        if len(first) < (60 if _is_marked(words, places[0]) else 30 * ("FEW" in column.piece.tags)):
-            doubt = 0.6
+        if _is_marked(words, places[0]):
+            doubt = 0.6 if len(first) < 60 else 0
+        elif "FEW" in column.piece.tags and singular(phrase) == phrase:
+            doubt = 0.6 if len(first) < 30 else 0
         else:
             is_name = first.istitle() and len(first) < 30 and len(holders) < 50
-            doubt = 0.9 if is_name and not _has_capitals(words) else 2
+            doubt = 0.9 if is_name and not _has_capitals(words) else 0
         found = _value(test if holders[1:] else f"== {first!r}", column, phrase)
-        yield Link(places, found, doubt, 2 - doubt)
+        if doubt:  # else the words are likely there by chance
+            yield Link(places, found, doubt, 2 - doubt)
 
 
 def _beside_its_column(value: Link, columns: list[Link], words: list[Word]) -> Iterator[Link]:
