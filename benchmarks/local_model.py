@@ -27,11 +27,13 @@ def memory() -> float:
 
 async def main() -> None:
     client = get_llm_client("local")
-    namespace = {"sales": pd.DataFrame({"region": ["North", "South"], "units": [3, 4]})}
+    namespace = {"sales": pd.DataFrame({"qty": [3, 4], "price": [2.5, 1.5]})}
     for start in ("First", "Second"):
         await client.aclose()
         started = time.perf_counter()
-        await execute(cell_run(Agent(llm=client), Cell("What is the total of units?"), namespace))
+        run = cell_run(Agent(llm=client), Cell("What is the mean size?"), namespace)
+        await execute(run)
+        assert run.usage.output_tokens, "a draft answered, so the model did not start"
         print(f"{start} start, to the answer: {time.perf_counter() - started:.0f} s")
 
     sizes = []

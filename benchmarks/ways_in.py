@@ -14,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.request import urlopen
@@ -204,19 +204,22 @@ def print_prefix_shares(address: str) -> None:
     print("|-|-|-|-|")
     with kernel() as run:
         run(SETUP)
-        for mode in ("native", "text"):
+        remarks = [f"Say more about point {n}." for n in range(len(TALK))]
+        talks = {"a step a turn": (list(TALK), 2), "words only": (remarks, 1)}
+        for (kind, (tasks, requests)), mode in product(talks.items(), ("native", "text")):
             run("globals().pop('best', None); sales = table(1000)\n%agent reset")
             run(f"set_default_model(model('talk', tool_call_mode={mode!r}))")
-            for task in TALK:
+            for task in tasks:
                 run(f"%%agent\n{task}")
-            with urlopen(f"{address}/latest") as response:
-                bodies = json.load(response)  # ASCII, so a character is a byte
-            assert not any(task in bodies[0] for task in list(TALK)[1:])
+            with urlopen(f"{address}/latest") as response:  # ASCII, so a character is a byte
+                bodies = json.load(response)[-requests * len(tasks) :]
+            assert tasks[0] in bodies[0]
+            assert not any(task in bodies[0] for task in tasks[1:])
             same = [len(os.path.commonprefix(pair)) for pair in pairwise(bodies)]  # noqa: RUF071
             shares = [size / len(body) for size, body in zip(same, bodies[1:], strict=True)]
             enough = f"{sum(share >= 0.9 for share in shares)} of {len(shares)}"
             print(
-                f"| {mode} tools | {min(shares):.1%} | {statistics.mean(shares):.1%} | {enough} |"
+                f"| {kind}, {mode} tools | {min(shares):.1%} | {statistics.mean(shares):.1%} | {enough} |"
             )
 
 
