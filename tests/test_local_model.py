@@ -95,10 +95,12 @@ async def test_what_it_has_read_is_kept_between_steps_and_between_starts(client)
     assert kept.stat().st_mtime_ns == written
 
 
-@pytest.mark.parametrize("task", ["What is the mean n?", "Plot a histogram of n."])
-async def test_the_form_of_a_first_step_holds_against_the_models_will(client, task):
+@pytest.mark.parametrize(
+    ("task", "draft"), [("What is the mean n?", ""), ("Plot a histogram of n.", "t.n.plot.hist()")]
+)
+async def test_the_form_of_a_first_step_holds_against_the_models_will(client, task, draft):
     context = "Variables:\nt: pandas DataFrame, 2 rows × 1 column\n  'n': int64"
-    form = coached(Request("", [Task(task, context)], [PYTHON_SPEC])).params
+    form = coached(Request("", [Task(task, context, draft=draft)], [PYTHON_SPEC])).params
     params = {"regex": form["regex"], "not_regex": form["not_regex"], "max_tokens": 12}
     reply = await client.reply(Request("", [Task("Write code that imports numpy.")], params=params))
     assert reply.text.startswith("```python\n")

@@ -91,9 +91,7 @@ class LLMClient:
 
     def body(self, request: Request, stream: bool = False) -> Json:
         """The OpenAI-shaped body that `request` is sent as."""
-        return self._body(self._coached(request), stream)
-
-    def _body(self, request: Request, stream: bool) -> Json:
+        request = self._coached(request)
         body = build_body(request, self.settings.params, self._text_actions(request))
         if stream and "stream" not in self._refused:
             body |= {"stream": True, "stream_options": {"include_usage": True}}
@@ -126,10 +124,9 @@ class LLMClient:
         return actions_for(request.tools) if request.tools and "tools" in self._refused else None
 
     async def _try(self, request: Request, listener: Listener | None) -> Reply:
-        coached = self._coached(request)
         while True:
-            actions = self._text_actions(coached)
-            body = self._body(coached, listener is not None or self.settings.always_stream)
+            actions = self._text_actions(self._coached(request))
+            body = self.body(request, listener is not None or self.settings.always_stream)
             if marked := self._marks_cache:
                 body["messages"] = with_markers(
                     body["messages"], bool(request.tools), self.settings.cache_ttl

@@ -23,7 +23,7 @@ operations: >
   top total under unique variance versus vs weekend weighted without zero twice double
   streak nor today yesterday morning afternoon evening recent recently unclear
   or draw explain why describe summarize summarise suggest recode relabel turn tidy dated join merge become capita return
-  fold slash spread
+  fold slash spread paired compound odds relatively factor quadratic majority
 
 # These seldom change what is asked.
 harmless: >
@@ -41,10 +41,10 @@ within_names: >
   of the in per a an to for at on and is s mm cm km kg g lbs usd id num n no number ind flag
 
 synonyms:
-  - price cost fare charge bill fee paid pay revenue sales spent expensive money
+  - price msrp cost fare charge bill fee paid pay revenue sales spent expensive money
   - salary wage pay paid earning earn income
   - weight mass weigh wt
-  - height tall
+  - height tall hgt
   - length duration long time runtime
   - sex gender
   - female woman women girl
@@ -78,6 +78,9 @@ synonyms:
   - quantity qty unit
   - experience exp exper
   - education educ schooling
+  - calorie kcal cal
+  - horsepower hp
+  - unemployment unemp
 
 # Adjectives before -er and -est: those for much of something, then those for little of it.
 degrees:
@@ -117,7 +120,7 @@ sayings:
   days? of (the )?week: weekday
   hour of (the )?day: hour
   month of (the )?year: month
-  (\d\d+)k(?! (race|run)): \2,000
+  (?<![\d$]-)(\d\d+)k(?! (race|run)): \2,000
   (\d{3})0'?s: years \g<2>0 to \g<2>9
   how many times (\w+er|more|as): ratio \2
   (?<!many )(?<!of )(?<!missing )times(?= \w)(?! (of|in|for|are|were|by|between)\b): fold
@@ -138,6 +141,8 @@ sayings:
   (or|and) better: or more
   nothing missing: no missing values
   per head( of (the )?population)?: per capita
+  ? ^(?!some|an?y? few|many)(.+?) ((is|are|has to be|must be|looks?) (\w+ ){0,3}(errors?|typos?|mistakes?|wrong|invalid|impossible|useless|redundant|constant|same( for \w+| everywhere)?|caps|fractions?|integers?))(\.|, so) (\w+) (it|them|those|(any )?such rows)
+  : \9 \2
   (is|are|isn't|aren't|(really )?means?|looks?) [^.\d]*\. (?=(set|turn|replace|drop|remove) (th|it)): ". "
   (\d+).year.olds?: age \2
   (under|over).(\d+)s: age \2 \3
@@ -149,6 +154,22 @@ sayings:
   (^|(?<=and )|(?<=then ))(plot|chart|visuali[sz]e|(make|show|create|draw)( me)? an? (?=(bar |box |scatter )?(chart|plot|histogram))): "draw "
   (where|if) (all|every) (\w+ )?(are|is): that are completely
   what does .* mean(?=\?|$): explain
+  (trim|filter|cut|restrict) (\w+) (down )?so (that )?it only (has|holds|contains)( dates| rows)?: in \3, keep
+  (where|wherever|if) (\S+) is (missing|blank|empty|null|NaN), (put( in)?|use|set it to|fill (it )?(in )?with): fill missing \3 with
+  (label|mark) (the )?(missing .*) as: fill \4 with
+  ^(\S+) is an? \w+ name[^.,]*[.,] (call|rename) it( to)?: rename \2 to
+  more than half: more than 50 percent
+  from high to low: descending
+  from low to high: ascending
+  (?-i:[FTHUW]) (?=statistic): ''
+  top(ped)?(?= \d\d\d|\d?\d,\d\d\d| \d+,\d\d\d): exceed
+  (,|and) (no rounding|unrounded|as an integer$)|itself|took part: ''
+  (exact )?(repeats|copies) of an earlier (row|one): duplicates
+  (identical|repeated) rows: duplicate rows
+  don't we know: is missing
+  in percent(age)? terms: relatively
+  everyone|everybody|anyone(?= (under|over|with|who)): rows
+  (least|most) populous: \2 population
   how old: what age
   how tall: what height
   how heavy: what weight
@@ -158,15 +179,22 @@ asides:
   - ' \([^()]*\)'
   - '(?<=\?) .*|(?<=\.) (Give|Use|Just|Count|Answer|Return) .*|, (so|meaning) .*'
 
+# Why a change is wanted, said before or after it. A reason that might narrow it is not matched.
+reasons: >-
+  (?ix)(,\ (so|since|because|it's|they're|it\ is|they\ are)|\ so\ (it|that|they))\b
+  (?![^.]*(\b(except|unless|but|not|if|where|when|keep|only\ (for|in|the\ rows))\b|n't))([^.]|\.\d)*(?=\.?$)
+  |^(?![^.]*(\b(except|only|not|keep|for|in\ \d+)\b|n't))[^.?\d]*\b(are|is|has|have|uses|looks?|repeats)\b
+  [^.?\d]*(\.|,\ so)\ (?!.*\b(it|them|th(at|ose|ese)|such)\b)
+
 next_step: >-
   (?i)(?:,? and then|,? then|,? and|[.;]) (?:then )?(?=(?:drop|remove|fill|rename|add|sort|keep|convert|plot|show|give|tell|count|what|which|how) )
 
 # A change must be ordered, and not asked about.
 order: >-
-  (?ix)^[^?]*?(^|[.:;,]\ )(please\ )?(drop|remove|delete|discard|exclude|filter|get\ rid|throw|dedup\w*|keep|restrict
+  (?ix)^[^?]*?(^|[.:;,]\ )(please\ |so\ )?(drop|remove|delete|discard|exclude|filter|get\ rid|throw|dedup\w*|keep|restrict
   |fill|impute|forward|ffill|replace|set|rename|recode|relabel|fix|correct|map|spell|standardi[sz]e|update|change|turn
   |convert|parse|cast|make|encode|express|rescale|multiply|divide|(lower|upper).?case|capitali[sz]e|strip|trim|clip|cap
-  |winsori[sz]e|round|treat|add|create|extract|sort)\b[^?]*$
+  |winsori[sz]e|label|put|round|treat|add|create|extract|sort)\b[^?]*$
 
 # In a task that has the first pattern, the second finds a name or a value that is new.
 new_names:
@@ -217,4 +245,4 @@ phrases:
   relabel: replace|turn|change|recode|relabel|rename|fix|correct|map|spell out|standardi*|update
   firsttolast: (from|between) its? (first|END&DOWN) (_|COL){0,4} (to|and) its? (last|END2&UP) (date|COL2|<period>){0,2}
   noun: (?!whose|with|and|who|that|in|on|at|for|or|be|have|to|than|from|by|inclusive|year)_
-  ignoring: ignor*|exclud*|dropping|skip*|omit*|leav* out|after (dropping|removing)|apart from|not counting
+  ignoring: ignor*|exclud*|dropping|skip*|omit*|leav* out|after (dropping|removing|discarding|excluding|deleting)|apart from|not counting

@@ -74,10 +74,10 @@ def _by_parts(words: list[Word], column: Column) -> Iterator[Link]:
             hits[place] = like, -part
     said = {part for _, part in hits.values()}
     for place, (like, part) in hits.items():  # the second year in "sales in 2019 and 2020"
-        if words[place].kind == "number" and len(said) > 1 and len(column.parts[part]) > 1:
-            yield Link(
-                (place,), column.piece, 1.6 - like + 0.3 * (len(column.parts) - len(said)), 3
-            )
+        is_told = len(said) > 1 or re.fullmatch(r"(?i)(x|y|yr|year)?_?\d{4}", column.label)
+        if words[place].kind == "number" and is_told and len(column.parts[part]) > 1:
+            dated = replace(column.piece, tags=column.piece.tags | {"BYYEAR"})
+            yield Link((place,), dated, 1.6 - like + 0.3 * (len(column.parts) - len(said)), 3)
     for run in _runs(words, hits, len(column.parts)):
         covered = {hits[place][1] for place in run}
         apart = {
@@ -131,6 +131,10 @@ def _weighed(
         found = replace(found, tags=found.tags | {"ROWNOUN"})
     elif is_whole and run[0] and words[run[0] - 1].text == "and":
         weight = 5  # as in "by region and status"
+    if len(used) == 1 and words[run[0]].text.endswith("ed") and hits[run[0]][0] < 1:
+        weight = 1  # a verb, as in "how many were weighed"
+    if len(used) == 1 and not is_whole and words[run[0]].text not in column.parts:
+        found = replace(found, tags=found.tags | {"LOOSE"})
     if all(words[place].kind == "implied" for place in used):
         found, weight = replace(found, tags=found.tags | {"IMPLIED"}), 1
     yield Link((*range(run[0], run[-1] + 1), *apart), found, doubt, weight)

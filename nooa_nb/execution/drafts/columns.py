@@ -34,6 +34,7 @@ class Column:
     label: str
     piece: Piece
     texts: list[str] = field(default_factory=list)
+    range: tuple[float, float] | None = None
 
     @cached_property
     def parts(self) -> list[str]:
@@ -124,7 +125,9 @@ def _column(label: str, present: Any, rows: int) -> Column | None:
     if repeats or not tags.isdisjoint(("CAT", "FEW", "ID", "YEAR")):
         tags.add("GROUP")
     answers = [repr(said[word]) for word in _YES + _NO if word in said] if is_flag else [dates]
-    return Column(label, Piece(code, frozenset(tags), code, *answers), texts)
+    has_range = present.dtype.kind in "iuf" and len(present)
+    ends = (float(present.min()), float(present.max())) if has_range else None
+    return Column(label, Piece(code, frozenset(tags), code, *answers), texts, ends)
 
 
 def _as_dates(code: str, present: Any, texts: list[str]) -> str:

@@ -14,6 +14,7 @@ from nooa_nb.execution.drafts.follow_ups import INSTEAD, standing_alone
 from nooa_nb.execution.drafts.joins import is_idle_join, with_joins
 from nooa_nb.execution.drafts.links import Link, readings
 from nooa_nb.execution.drafts.pieces import blank
+from nooa_nb.execution.drafts.ranges import within_ranges
 from nooa_nb.execution.drafts.rules import rewrite
 from nooa_nb.execution.drafts.sentences import sentence_of
 from nooa_nb.execution.drafts.value_links import value_links
@@ -60,6 +61,8 @@ def best_draft(task: str, frames: Mapping[str, Any]) -> Draft | None:
         for shorter in {re.sub(aside, "", task) for aside in _pattern("asides")} - {task}:
             others = (draft for draft in drafts_of(shorter, frames) if not draft.is_change)
             drafts += [replace(draft, doubt=draft.doubt + _ASIDE_COST) for draft in others]
+        if (order := re.sub(_pattern("reasons"), "", task)) != task:
+            drafts += [draft for draft in drafts_of(order, frames) if draft.is_change]
     if not drafts:
         return None
     best = min(drafts)
@@ -101,7 +104,8 @@ def drafts_of(task: str, frames: Mapping[str, Any]) -> Iterator[Draft]:
         for reading in readings(found, costs.before_rules):
             rewrite(sentence := sentence_of(words, reading, table, frames))
             if (code := code_of(sentence)) and not is_idle_join(table, code, task):
-                doubt = round(costs.of(sentence, code) + surplus, 3)
+                code, far = within_ranges(code, table)
+                doubt = round(costs.of(sentence, code) + surplus + far, 3)
                 yield Draft(doubt, code, sentence.text, table.code)
 
 

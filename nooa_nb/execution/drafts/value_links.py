@@ -63,7 +63,7 @@ def _whole(task: str, words: list[Word], column: Column) -> Iterator[Link]:
 def _nearest(
     said: list[Word], key: str, roots: dict[str, str], spellings: dict[str, list[str]], is_few: bool
 ) -> tuple[float, str]:
-    found = roots.get(root(key)) or roots.get(key, "")
+    found = roots.get(root(key)) or roots.get(key) or roots.get(root(key.removesuffix("s")), "")
     if len(found) > 3 or (found and found in (singular(key), key.removesuffix("ers"))):
         return 0.8, found
     if len(said) > 1 or len(key) < 2 or len(spellings) > _MOST_COMPARED:
