@@ -137,7 +137,34 @@ questions:
   Which region had the biggest drop in population from 2010 to 2020?: r.region[(r.population_2020 - r.population_2010).idxmin()]
   Who is the manager of the South?: "'Second'"
 
+  How many deliveries have a delivery_time over 100?: (o.delivery_time > 100).sum()
+  How many buyers are over 70?: (o.age > 70).sum()
+  In how many orders did the price top 100?: (o.price > 100).sum()
+  How many orders got 5 for units?: (o.units == 5).sum()
+  How many nulls are in discount?: o.discount.isna().sum()
+  For how many orders is discount not filled in?: o.discount.isna().sum()
+  How many items are there?: o['item'].nunique()
+  What was the item on the day with the highest price?: o['item'][o.price.idxmax()]
+  What is the median price-to-cost ratio?: (o.price / o.cost).median()
+  After discarding prices above 100, what is the mean price?: o.price[o.price <= 100].mean()
+  What is the upper end of the 95% confidence interval for the mean price?: stats.ttest_1samp(o.price, 0).confidence_interval().high
+  Lag-1 autocorrelation of price, please.: o.price.corr(o.price.shift())
+  What is the slope in a log-log regression of cost on price?: stats.linregress(np.log(o.price), np.log(o.cost)).slope
+  What is the longest wait between two consecutive orders, by ordered_on?: o.ordered_on.sort_values().diff().max().days
+  Compare price between the two channel groups with Welch's t-test. What is the p-value?: stats.ttest_ind(o.price[o.channel == 'web'], o.price[o.channel == 'shop'], equal_var=False).pvalue
 changes:
+  Drop cost from orders.: del o['cost']
+  Drop the note column, it's only a comment.: del o['note']
+  note is useless, so drop it.: del o['note']
+  Some ages are typos. Remove everyone under 21.: o = o[o.age >= 21]
+  Cap price at 50, so anything higher becomes 50.: o['price'] = o.price.clip(upper=50)
+  Where discount is missing, put 0.: o['discount'] = o.discount.fillna(0)
+  Keep only the first row for each item.: o = o.groupby('item').head(1)
+  Keep only the rows that have a discount.: o = o[o.discount > 0]
+  Round price down.: o['price'] = o.price // 1
+  Convert price from inches to cm.: o['price'] *= 2.54
+  Sort orders by delivery_time from high to low.: o = o.sort_values('delivery_time')[::-1]
+  Put the sum of price, cost and units in a new column called all_in.: o['all_in'] = o.price + o.cost + o.units
   Drop the rows with a missing discount.: o = o.dropna(subset='discount')
   Drop rows where note or discount is missing.: o = o.dropna(subset=['note', 'discount'])
   Drop rows where price is below 15 or above 45.: o = o[o.price.between(15, 45)]
@@ -183,6 +210,13 @@ changes:
 
 # A draft would leave out part of each of these.
 withheld:
+  - Some prices are wrong. Drop them.
+  - Prices are missing in a few rows, so drop them.
+  - This is only for the North. Drop the rows with a missing discount.
+  - Drop the rows with a missing discount, so long as they are not from the North.
+  - Drop the columns price to units.
+  - What is the compound growth of price from 2020 to 2022, in percent?
+  - What is the mean age of those who complained?
   - What is the mean price in ZZ?
   - What is the mean and median price?
   - What is the geometric mean of price?

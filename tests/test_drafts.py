@@ -225,3 +225,31 @@ def test_any_task_and_labels_give_python_or_nothing(words, labels):
     for table in (orders, orders.set_axis(labels, axis=1)):
         for draft in drafts_of(" ".join(words), {"orders": table}):
             assert ast.parse(draft.code).body
+
+
+def test_a_number_is_compared_with_a_column_that_comes_near_it():
+    table = pd.DataFrame({"lvl": [1, 2, 3], "amt": [900.5, 1500.5, 2100.5]})
+    assert draft_for("How many are above 1000?", {"t": table}) == "len(t[t['amt'] > 1000])"
+
+
+@pytest.mark.parametrize("form", ["{}", "X{}", "year_{}"])
+def test_a_year_names_its_column(form):
+    years = {form.format(year): [year, 1.5] for year in (1990, 2000, 2010)}
+    names = {"t": pd.DataFrame({"country": ["Peru", "Chad"], **years})}
+    assert result_of(draft_for("What was the value for Peru in 2000?", names), names) == 2000
+
+
+def test_whole_numbers_that_spell_dates_are_read_as_dates():
+    names = {"t": pd.DataFrame({"date": [20200131, 20210203, 20210301], "rate": [1.5, 2.5, 4.5]})}
+    assert result_of(draft_for("What was the mean rate in 2021?", names), names) == 3.5
+
+
+def test_naming_the_table_never_drops_a_column_of_that_name():
+    table = pd.DataFrame({"Pet": ["a", "b"], "age": [1, 2]})
+    assert draft_for("Drop age from pets.", {"pets": table}) == "pets = pets.drop(columns=['age'])"
+
+
+def test_a_follow_up_that_narrows_a_question_changes_nothing():
+    history = [Turn((Task("What is the mean price?"), Answer("1")))]
+    draft = draft_for("Restrict that to the North.", names := tables(), history)
+    assert result_of(draft, names) == eval("o[o.region == 'North'].price.mean()", reference_scope())

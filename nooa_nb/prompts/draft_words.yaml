@@ -23,7 +23,7 @@ operations: >
   top total under unique variance versus vs weekend weighted without zero twice double
   streak nor today yesterday morning afternoon evening recent recently unclear
   or draw explain why describe summarize summarise suggest recode relabel turn tidy dated join merge become capita return
-  fold slash spread paired compound odds relatively factor quadratic majority
+  differ fold slash spread paired compound odds relatively factor quadratic majority
 
 # These seldom change what is asked.
 harmless: >
@@ -44,7 +44,7 @@ synonyms:
   - price msrp cost fare charge bill fee paid pay revenue sales spent expensive money
   - salary wage pay paid earning earn income
   - weight mass weigh wt
-  - height tall hgt
+  - height tall hgt ht elevation
   - length duration long time runtime
   - sex gender
   - female woman women girl
@@ -78,7 +78,7 @@ synonyms:
   - quantity qty unit
   - experience exp exper
   - education educ schooling
-  - calorie kcal cal
+  - calorie calories kcal cal
   - horsepower hp
   - unemployment unemp
 
@@ -141,9 +141,10 @@ sayings:
   (or|and) better: or more
   nothing missing: no missing values
   per head( of (the )?population)?: per capita
-  ? ^(?!some|an?y? few|many)(.+?) ((is|are|has to be|must be|looks?) (\w+ ){0,3}(errors?|typos?|mistakes?|wrong|invalid|impossible|useless|redundant|constant|same( for \w+| everywhere)?|caps|fractions?|integers?))(\.|, so) (\w+) (it|them|those|(any )?such rows)
+  ? ^(?!some|an?y? few|many)(.+?) ((is|are|has to be|must be|looks?) (\w+ ){0,3}(errors?|typos?|mistakes?|wrong|invalid|impossible|useless|redundant|constant|same( for \w+| everywhere)?|caps|fractions?|integers?|text|strings)|makes? no sense)(\.|, so) (\w+) (it|them|those|(any )?such rows)
   : \9 \2
-  (is|are|isn't|aren't|(really )?means?|looks?) [^.\d]*\. (?=(set|turn|replace|drop|remove) (th|it)): ". "
+  ^(\S+) is in (\w+)\. convert it (in)?to: convert \2 from \3 to
+  (isn't|aren't|(really )?means?) (?![^.]*\b(for|in|only|when|if)\b)[^.\d]*\. (?=(set|turn|replace) (it|th(em|at|ose))\b): ". "
   (\d+).year.olds?: age \2
   (under|over).(\d+)s: age \2 \3
   nothing (recorded|listed|entered): missing
@@ -170,6 +171,32 @@ sayings:
   in percent(age)? terms: relatively
   everyone|everybody|anyone(?= (under|over|with|who)): rows
   (least|most) populous: \2 population
+  the two(?! \w+est| most| least| top|-sided|-tailed|-sample| sided| sample): the
+  ^one (\w+) (has|is) ([^.]*)\.(?= wh): for the \2 that \3 \4,
+  (most|fewest) gaps: \2 missing values
+  headers?: column names
+  first copy of each row: first
+  (,? in that order|instead of yes/no): ''
+  (get|go|went|got) past: exceed
+  (adds?|sums?) up to(?! \d): in total
+  (grew|rose|increased) by the (\w+est) factor: \2 the \3 relatively
+  (\w+est) one: \2
+  (report|give me|want) (?-i:[tFHUW])(?=\.): give the statistic
+  a (million|billion|thousand): 1 \2
+  (the \w+( \w+)?) one(?=\?): \2
+  which one: which
+  (using )?only rows with no missing values anywhere: with no missing values
+  as a (linear )?function of: "on"
+  (when|what date) does the data (start|begin): what is the first date
+  (when|what date) does the data end: what is the last date
+  how many (nulls|nans|blanks|gaps) are (there )?in: how many rows have missing
+  ^put (.*) in(to)? a new column (called |named )?(\w+): add a column called \5 with \2
+  ^put an? (?=\w+ column|column): 'add a '
+  (taken|derived|extracted) from: from
+  (longest|largest|biggest) (gap|wait|stretch),?( in days,?)? between ((two )?(consecutive|successive) \w+|one \w+ and the next): largest gap between consecutive dates
+  log-log regression of (\S+) on (\S+): regression of log \2 on log \3
+  R²: rsquared
+  for each \w+\. (what.* of) that: '. \2'
   how old: what age
   how tall: what height
   how heavy: what weight
@@ -194,7 +221,7 @@ order: >-
   (?ix)^[^?]*?(^|[.:;,]\ )(please\ |so\ )?(drop|remove|delete|discard|exclude|filter|get\ rid|throw|dedup\w*|keep|restrict
   |fill|impute|forward|ffill|replace|set|rename|recode|relabel|fix|correct|map|spell|standardi[sz]e|update|change|turn
   |convert|parse|cast|make|encode|express|rescale|multiply|divide|(lower|upper).?case|capitali[sz]e|strip|trim|clip|cap
-  |winsori[sz]e|label|put|round|treat|add|create|extract|sort)\b[^?]*$
+  |winsori[sz]e|(linearly\ )?interpolate|label|put|round|treat|add|create|extract|sort)\b[^?]*$
 
 # In a task that has the first pattern, the second finds a name or a value that is new.
 new_names:
@@ -241,8 +268,8 @@ phrases:
     |from ONE _? (_|COL) to next
     |<period> (over|to|on) <period>|(ONE|single) <period>
   rise: gain*|increas*|ris*|rose|chang*|gr*w*|jump*|improv*|added
-  fall: drop*|f*ll|decreas*|declin*|lost|shr*nk
+  fall: drop*|fall*|fell|decreas*|declin*|lost|shr*nk
   relabel: replace|turn|change|recode|relabel|rename|fix|correct|map|spell out|standardi*|update
   firsttolast: (from|between) its? (first|END&DOWN) (_|COL){0,4} (to|and) its? (last|END2&UP) (date|COL2|<period>){0,2}
   noun: (?!whose|with|and|who|that|in|on|at|for|or|be|have|to|than|from|by|inclusive|year)_
-  ignoring: ignor*|exclud*|dropping|skip*|omit*|leav* out|after (dropping|removing|discarding|excluding|deleting)|apart from|not counting
+  ignoring: ignor*|exclud*|dropping|skip*|omit*|leav* out|apart from|not counting

@@ -52,10 +52,11 @@ def _run_together(words: list[Word], column: Column) -> Iterator[Link]:
                 if is_code and joined in letters:
                     yield Link(places, column.piece, 0.4, 3)
             elif _may_be_shortened(run):
+                short = replace(column.piece, tags=column.piece.tags | {"SHORT"})
                 if abbreviates(letters, texts):
-                    yield Link(places, column.piece, 0.6 if len(letters) > 2 else 1.2, 1.5)
+                    yield Link(places, short, 0.6 if len(letters) > 2 else 1.2, 1.5)
                 elif len(run) == 2 and len(letters) > 3 and abbreviates(letters, texts[::-1]):
-                    yield Link(places, column.piece, 0.7, 1.5)
+                    yield Link(places, short, 0.7, 1.5)
 
 
 def _may_be_shortened(run: list[Word]) -> bool:
@@ -76,8 +77,8 @@ def _by_parts(words: list[Word], column: Column) -> Iterator[Link]:
     for place, (like, part) in hits.items():  # the second year in "sales in 2019 and 2020"
         is_told = len(said) > 1 or re.fullmatch(r"(?i)(x|y|yr|year)?_?\d{4}", column.label)
         if words[place].kind == "number" and is_told and len(column.parts[part]) > 1:
-            dated = replace(column.piece, tags=column.piece.tags | {"BYYEAR"})
-            yield Link((place,), dated, 1.6 - like + 0.3 * (len(column.parts) - len(said)), 3)
+            doubt = 1.6 - like + 0.3 * (len(column.parts) - len(said))
+            yield Link((place,), column.piece, doubt, 3)
     for run in _runs(words, hits, len(column.parts)):
         covered = {hits[place][1] for place in run}
         apart = {
@@ -125,16 +126,19 @@ def _weighed(
     doubt += 0.8 * ("FLAG" in found.tags and max(hits[place][0] for place in run) < 0.55)
     weight = 3.5 if is_whole else 2.5 - 1.4 * doubt
     # With a column `episode`, "how many episodes" counts rows.
-    if len(column.parts) < 3 and any(
+    may_count_rows = len(column.parts) < 3 and not (is_whole and "FRACTIONAL" in found.tags)
+    if may_count_rows and any(
         words[p].text != singular(words[p].text) == column.parts[hits[p][1]] for p in run
     ):
         found = replace(found, tags=found.tags | {"ROWNOUN"})
     elif is_whole and run[0] and words[run[0] - 1].text == "and":
         weight = 5  # as in "by region and status"
-    if len(used) == 1 and words[run[0]].text.endswith("ed") and hits[run[0]][0] < 1:
+    said = words[run[0]].text
+    if len(used) == 1 and said.endswith("ed") and hits[run[0]][0] < 1:
         weight = 1  # a verb, as in "how many were weighed"
-    if len(used) == 1 and not is_whole and words[run[0]].text not in column.parts:
-        found = replace(found, tags=found.tags | {"LOOSE"})
+    if len(used) == 1 and not is_whole and said not in column.parts:
+        plural = {"PLURAL"} if singular(said) != said else set()
+        found = replace(found, tags=found.tags | {"LOOSE"} | plural)
     if all(words[place].kind == "implied" for place in used):
         found, weight = replace(found, tags=found.tags | {"IMPLIED"}), 1
     yield Link((*range(run[0], run[-1] + 1), *apart), found, doubt, weight)

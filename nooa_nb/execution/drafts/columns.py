@@ -101,6 +101,9 @@ def _column(label: str, present: Any, rows: int) -> Column | None:
         "CAT": is_category,
         "ORDERED": not is_category,
         "NAME": is_category and len(distinct) > min(_FEW, len(present) / 2),
+        "FRACTIONAL": any(
+            type(value) is float and not value.is_integer() for value in distinct[:9]
+        ),
         "GAPS": len(present) < rows,
         "NULLABLE": str(getattr(present.dtype, "na_value", "")) == "<NA>",
         "FEW": len(distinct) <= _FEW and len(distinct) < len(present),
@@ -114,7 +117,7 @@ def _column(label: str, present: Any, rows: int) -> Column | None:
         "TIME": is_number and not set(parts).isdisjoint(_TIMES),
         "POPULATION": is_number and parts[:1] in (["pop"], ["population"]),
         "AGE": is_number and parts[:1] == ["age"],
-        "UNPARSED": dates and texts,
+        "UNPARSED": dates and dates != code,
         "UNSORTED": dates and not (present.is_monotonic_increasing and (is_iso or not texts)),
         "TIMED": dates and any(_TIME_OF_DAY.search(str(value)) for value in distinct[:200]),
     }
@@ -132,6 +135,8 @@ def _column(label: str, present: Any, rows: int) -> Column | None:
 
 def _as_dates(code: str, present: Any, texts: list[str]) -> str:
     """The code of the column as dates. Nothing for others, or if day and month could be swapped."""
+    if present.dtype.kind == "i" and "date" in code.lower() and present.between(1.8e7, 2.1e7).all():
+        return f"pd.to_datetime({code}.astype(str))"
     if not _mostly(DATE_AS_TEXT, texts):
         return code if present.dtype.kind == "M" else ""
     starts = [found for text in texts if (found := re.match(r"(\d\d?)\D(\d\d?)\D", text))]

@@ -11,7 +11,7 @@ from nooa_nb.execution.drafts.sentences import Sentence
 from nooa_nb.execution.drafts.words import Word, singular, word_set
 
 LEFT_OUT = 5.0  # a number, a name or an operation
-_QUALIFIES = re.compile(r"^[^;]*\b(for|in|among|during|with|without|who|that)$")
+_QUALIFIES = re.compile(r"^[^;]*\b(for|in|among|during|with|without|that|who( \w+){0,2})$")
 
 
 class Costs:
@@ -26,21 +26,22 @@ class Costs:
         for place, word in enumerate(words):
             text, earlier = singular(word.text), [word.text for word in words[:place]]
             weight = max((link.weight for link in links if place in link.places), default=0)
+            is_name = word.typed[:1].isupper() and earlier[-1:] not in ([], [";"])
             if text in word_set("linking") or text in own:
                 cost = 0.0
-            elif text in word_set("operations"):
+            elif text in word_set("operations") or (is_name and weight > 3):
                 cost = LEFT_OUT
             elif word.kind == "implied":
                 cost = max(weight, 0.3)
             elif text in word_set("harmless"):
                 cost = min(weight / 3, 0.99)
-            elif word.typed[:1].isupper() and earlier[-1:] not in ([], [";"]):
+            elif is_name:
                 cost = LEFT_OUT
                 self._unlinked_names |= set() if weight else {text}
             else:
                 cost = max(weight, 1)
             self._of[text] = LEFT_OUT if cost >= 1 and INSTEAD in earlier else cost
-            is_last = all(max(link.places) < place for link in links if link.doubt < 1)
+            is_last = all(max(link.places) <= place for link in links if link.doubt < 1)
             is_last &= all(later.kind == "plain" for later in words[place:])
             if is_last and _QUALIFIES.search(" ".join(earlier)):
                 self._qualifiers.add(text)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from nooa_nb.core.log import Turn
@@ -113,8 +114,21 @@ def links_in(task: str, words: list[Word], table: Table) -> list[Link]:
     columns = [link for column in table.columns for link in column_links(task, words, column)]
     exact = {link.places for link in columns if not link.doubt}
     columns = [link for link in columns if link.doubt < 0.4 or link.places not in exact]
+    columns = [
+        link for link in columns if "SHORT" not in link.piece.tags or link.places[-1:] not in exact
+    ]
     found = [*columns, *value_links(task, words, table, columns)]
-    return [link for link in found if all(words[place].kind != "new" for place in link.places)]
+    taken = {place for place, word in enumerate(words) if word.kind == "new"} | {
+        place  # in "drop price from orders", no column `order` is meant
+        for place, (before, word) in enumerate(pairwise(words), 1)
+        if word.typed in table.names and before.text in ("from", "in", "to")
+    }
+    return [link for link in found if taken.isdisjoint(link.places) or _is_a_label(link, words)]
+
+
+def _is_a_label(link: Link, words: list[Word]) -> bool:
+    first = words[link.places[0]]
+    return first.kind != "new" and link.piece.code == f"ROWS[{first.typed!r}]"
 
 
 def likeliest(frames: Mapping[str, Any], words: list[Word]) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from nooa_nb.core.log import Turn
 
 INSTEAD = "instead"
 _VARIES = re.compile(
-    r"(?i)^((ok,? )?and(?! (what|how|which|who|when))|(and )?(what|how) about|same|now|redo|repeat|do the same)\b"
-    r"|^(restrict|limit|narrow) (that|this|it)\b"
-    r"|\bof (those|these)\b"
+    r"(?i)^((ok,? )?and(?! (what|how|which|who|when))|(and )?(what|how) about|same|now|redo|repeat)\b"
+    r"|^(do the same|(restrict|limit|narrow) (that|this|it))\b"
+    r"|\b(of|among) (those|these)(?! (who|with|that|in)\b)"
 )
 _NAMES_ONE = re.compile(r"(?i)\b(which|who|when|where|what (year|month|day|date)|name|title)\b")
 _THAT_ONE = re.compile(

@@ -6,7 +6,9 @@ from nooa_nb.core.events import BLANK
 from nooa_nb.execution.drafts.columns import Table
 from nooa_nb.execution.drafts.pieces import blank
 
-_COMPARISON = re.compile(r"\['(?P<label>[^'\\]*)'\]( [<>=]=? |\.between\(.*?, )(?P<n>-?[\d.]+(e\d)?)")
+_COMPARISON = re.compile(
+    r"\['(?P<label>[^'\\]*)'\]( [<>=]=? |\.between\(.*?, )(?P<n>-?[\d.]+(e\d)?)"
+)
 _FAR_COST = 2.5
 
 
@@ -18,7 +20,10 @@ def within_ranges(code: str, table: Table) -> tuple[str, float]:
         labels = found["label"].removeprefix(BLANK).split(BLANK)
         near = [label for label in labels if _is_near(float(found["n"]), ranges.get(label))]
         if not near:
-            doubt += _FAR_COST
+            is_absurd = all(
+                abs(float(found["n"])) > 100 * (ranges[one] or (0, 0))[1] for one in labels
+            )
+            doubt += _FAR_COST * (1 + is_absurd)
         elif near != labels:
             code = code.replace(found[0], found[0].replace(repr(found["label"]), blank(near)))
     return code, doubt

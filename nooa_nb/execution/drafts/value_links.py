@@ -12,7 +12,7 @@ from nooa_nb.execution.drafts.words import Word, letters_of, likeness, root, sin
 _LONGEST_VALUE = 8  # words
 _MOST_COMPARED = 300
 _MOST_SEARCHED = 2000
-_SAYS_EQUAL = frozenset("is was equal equals set to as the exactly".split())
+_SAYS_EQUAL = re.compile(r"((is|was|equals?|set|to|as|the|exactly|(entries|values) (of|in)) )*")
 _SEXES = ({"f", "female", "woman", "women", "girl"}, {"m", "male", "man", "men", "boy"})
 
 
@@ -44,8 +44,15 @@ def _whole(task: str, words: list[Word], column: Column) -> Iterator[Link]:
         is_common = all(word.is_common or word.kind == "number" for word in said)
         like, found = 1.0, key
         if key not in spellings:
-            like, found = (0, "") if is_common else _nearest(said, key, roots, spellings, is_few)
-            like *= is_marked or is_few or singular(key) == found
+            is_plural = is_few and key != singular(key) and singular(key) in spellings
+            like, found = (
+                (0, "")
+                if is_common and not is_plural
+                else _nearest(said, key, roots, spellings, is_few)
+            )
+            like *= (
+                is_marked or singular(key) == found or (is_few and key not in word_set("harmless"))
+            )
         if not like or (key in word_set("linking") and not is_marked):
             continue
         # 'A' and 'A-' have the same letters, and so have '1.5' and '15'.
@@ -54,7 +61,7 @@ def _whole(task: str, words: list[Word], column: Column) -> Iterator[Link]:
         if said[0].kind == "number" and len(said) == 1 and typed not in text:
             continue
         doubt = 1 - like + (0 if is_few else 0.2 if is_marked or len(said) > 1 else unmarked)
-        is_plain = is_common or (len(key) < 3 and key.isalpha() and like == 1)
+        is_plain = (is_common and like == 1) or (len(key) < 3 and key.isalpha() and like == 1)
         if is_plain and not (is_marked and there):
             doubt += 1.2 if is_few and len(key) > 2 else 2.5
         yield Link(places, _value(f"== {text!r}", column, text), doubt, 4 - 3 * doubt)
@@ -99,6 +106,7 @@ def _in_part(words: list[Word], column: Column) -> Iterator[Link]:
         if not holders or letters_of(phrase) in map(letters_of, holders):
             continue
         first, test = holders[0], f".str.contains({phrase!r}, case=False, na=False)"
+        typed = inside.findall(first)[0]
         if _is_marked(words, places[0]):
             doubt = 0.6 if len(first) < 60 else 0
         elif "FEW" in column.piece.tags and singular(phrase) == phrase:
@@ -106,7 +114,7 @@ def _in_part(words: list[Word], column: Column) -> Iterator[Link]:
         else:
             is_name = first.istitle() and len(first) < 30 and len(holders) < 50
             doubt = 0.9 if is_name and not _has_capitals(words) else 0
-        found = _value(test if holders[1:] else f"== {first!r}", column, phrase)
+        found = _value(test if holders[1:] else f"== {first!r}", column, typed)
         if doubt:  # else the words are likely there by chance
             yield Link(places, found, doubt, 2 - doubt)
 
@@ -116,7 +124,8 @@ def _beside_its_column(value: Link, columns: list[Link], words: list[Word]) -> I
     for column in (link for link in columns if link.piece.code == value.piece.subject):
         first, second = sorted((value.places, column.places))
         gap = range(max(first) + 1, min(second))
-        if max(first) < min(second) and _SAYS_EQUAL.issuperset(words[p].text for p in gap):
+        between = "".join(f"{words[place].text} " for place in gap)
+        if max(first) < min(second) and _SAYS_EQUAL.fullmatch(between):
             doubt = (min(value.doubt, 0.4) + column.doubt) / 2
             yield Link(
                 (*value.places, *column.places, *gap), value.piece, doubt, max(value.weight, 3)

@@ -102,6 +102,8 @@ def letters_of(text: str) -> str:
 
 
 def singular(word: str) -> str:
+    if word in ("wives", "lives"):
+        return f"{word[:2]}fe"
     if word.endswith("ies") and len(word) > 4:
         return f"{word[:-3]}y"
     is_plural = word.endswith("s") and not word.endswith("ss") and (len(word) > 3 or word == "ids")

@@ -15,6 +15,12 @@ def code_of(sentence: Sentence) -> str:
     exact = [part.subject for part in conditions if " == " in part.code and part.subject]
     if not answers or len(set(exact)) < len(exact):
         return ""
+    if any(
+        f"groupby({part.subject})" in answers[0].code
+        for part in conditions
+        if part.subject in exact
+    ):
+        return ""  # one group would be left to compare
     if "CHANGE" in answers[0].tags:
         return "" if conditions else _change(answers[0], sentence)
     asks_yes_or_no = re.match("(joined ; )?be ", sentence.text) and "stats." not in answers[0].code
