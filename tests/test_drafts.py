@@ -253,3 +253,54 @@ def test_a_follow_up_that_narrows_a_question_changes_nothing():
     history = [Turn((Task("What is the mean price?"), Answer("1")))]
     draft = draft_for("Restrict that to the North.", names := tables(), history)
     assert result_of(draft, names) == eval("o[o.region == 'North'].price.mean()", reference_scope())
+
+
+def trip_table():
+    columns = {
+        "status": ["paid", "open", "paid", "open"],
+        "price": [5.5, 70.5, np.nan, 20.5],
+        "age": [30, 70, 50, 40],
+        "mass_g": [3000, 5000, 4500, 100],
+        "insured": [1, 0, 1, 1],
+        "stop": ["Lima", None, "Lima", "Quito"],
+        "2019": [1.5, 2.5, 3.5, 4.5],
+        "2020": [2.5, 1.5, np.nan, 2500.0],
+    }
+    return pd.DataFrame(columns)
+
+
+@pytest.mark.parametrize(
+    ("task", "right"),
+    [
+        ("Drop insured from trips.", "t.drop(columns='insured')"),
+        ("Drop age and insured", "t.drop(columns=['age', 'insured'])"),
+        ("insured is useless, so drop it", "t.drop(columns='insured')"),
+        ("Drop age, since it is useless, then drop stop", "t.drop(columns=['age', 'stop'])"),
+        ("Drop the insured trips.", "t[t.insured == 0]"),
+        ("Keep only paid trips", "t[t.status == 'paid']"),
+        ("Keep rows where 2020 is above 2019", "t.iloc[[0, 3]]"),
+        ("Fill missing 2020 with 2019", "t.fillna({'2020': 3.5})"),
+        ("Fill missing price with the median per stop", "t.fillna({'price': 5.5})"),
+    ],
+)
+def test_a_change_tells_rows_from_columns(task, right):
+    exec(draft_for(task, names := {"trips": trip_table()}), names)
+    pd.testing.assert_frame_equal(names["trips"], eval(right, {"t": trip_table()}))
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Some prices are typos. Remove values above 60.",
+        "The Lima rows are in cents. Divide price by 100.",
+        "The price column has gaps. Drop the rows with missing values.",
+        "Drop duplicates, since stop is the key",
+        "Drop the price ratio",
+        "How many trips have a mass over 4 kg?",
+        "What is the mean mass in pounds?",
+        "What is the mean price of overnight trips?",
+        "What is the mean price by carrier?",
+    ],
+)
+def test_a_scope_a_unit_or_a_second_order_is_never_passed_over(task):
+    assert draft_for(task, {"trips": trip_table()}) == ""

@@ -100,6 +100,11 @@ degrees:
   date: lat new | earli
   distance: farth furth | clos near
 
+units:
+  length: [mm millimetre millimeter, cm centimetre centimeter, m metre meter, km kilometre kilometer, inch inches, ft feet, mile]
+  mass: [g gm gram, kg kilo kilogram, lb lbs pound, oz ounce]
+  time: [sec second, minute mins, hr hrs hour]
+
 numbers: {zero: "0", one: 1, two: 2, three: 3, four: 4, five: 5, six: 6, seven: 7, eight: 8, nine: 9,
           ten: 10, eleven: 11, twelve: 12,  twenty: 20, fifty: 50}
 
@@ -169,7 +174,7 @@ sayings:
   (identical|repeated) rows: duplicate rows
   don't we know: is missing
   in percent(age)? terms: relatively
-  everyone|everybody|anyone(?= (under|over|with|who)): rows
+  everyone|everybody|anyone(?= (under|over|with|who)): people
   (least|most) populous: \2 population
   the two(?! \w+est| most| least| top|-sided|-tailed|-sample| sided| sample): the
   ^one (\w+) (has|is) ([^.]*)\.(?= wh): for the \2 that \3 \4,
@@ -209,9 +214,9 @@ asides:
 # Why a change is wanted, said before or after it. A reason that might narrow it is not matched.
 reasons: >-
   (?ix)(,\ (so|since|because|it's|they're|it\ is|they\ are)|\ so\ (it|that|they))\b
-  (?![^.]*(\b(except|unless|but|not|if|where|when|keep|only\ (for|in|the\ rows))\b|n't))([^.]|\.\d)*(?=\.?$)
+  (?![^.]*(\b(except|unless|but|not|if|where|when|keep|only\ (for|in|the\ rows))\b|n't|,|\b(and|then|there)\b))([^.]|\.\d)*(?=\.?$)
   |^(?![^.]*(\b(except|only|not|keep|for|in\ \d+)\b|n't))[^.?\d]*\b(are|is|has|have|uses|looks?|repeats)\b
-  [^.?\d]*(\.|,\ so)\ (?!.*\b(it|them|th(at|ose|ese)|such)\b)
+  [^.?\d]*(\.|,\ so)\ (?!.*\b(it|them|there|th(at|ose|ese)|such)\b)
 
 next_step: >-
   (?i)(?:,? and then|,? then|,? and|[.;]) (?:then )?(?=(?:drop|remove|fill|rename|add|sort|keep|convert|plot|show|give|tell|count|what|which|how) )

@@ -1,5 +1,6 @@
 """What a draft needs to know of a table: the kind of each column, and the texts in it."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -128,14 +129,15 @@ def _column(label: str, present: Any, rows: int) -> Column | None:
     if repeats or not tags.isdisjoint(("CAT", "FEW", "ID", "YEAR")):
         tags.add("GROUP")
     answers = [repr(said[word]) for word in _YES + _NO if word in said] if is_flag else [dates]
-    has_range = present.dtype.kind in "iuf" and len(present)
-    ends = (float(present.min()), float(present.max())) if has_range else None
+    finite = present[present.abs() < math.inf] if present.dtype.kind in "iuf" else present[:0]
+    ends = (float(finite.min()), float(finite.max())) if len(finite) else None
     return Column(label, Piece(code, frozenset(tags), code, *answers), texts, ends)
 
 
 def _as_dates(code: str, present: Any, texts: list[str]) -> str:
     """The code of the column as dates. Nothing for others, or if day and month could be swapped."""
-    if present.dtype.kind == "i" and "date" in code.lower() and present.between(1.8e7, 2.1e7).all():
+    is_packed = present.dtype.kind == "i" and "date" in parts_of(code)  # as 20240131
+    if is_packed and (present.between(1.8e7, 2.1e7) & (present % 10_000 < 1232)).all():
         return f"pd.to_datetime({code}.astype(str))"
     if not _mostly(DATE_AS_TEXT, texts):
         return code if present.dtype.kind == "M" else ""

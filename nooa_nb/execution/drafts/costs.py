@@ -1,17 +1,19 @@
 """How much of a task a draft leaves unexplained. A word that it does not know costs 1."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import pairwise
 
 from nooa_nb.core.events import BLANK
 from nooa_nb.execution.drafts.follow_ups import INSTEAD
 from nooa_nb.execution.drafts.links import Link
 from nooa_nb.execution.drafts.pieces import Piece
 from nooa_nb.execution.drafts.sentences import Sentence
-from nooa_nb.execution.drafts.words import Word, singular, word_set
+from nooa_nb.execution.drafts.words import Word, parts_of, singular, word_set
+from nooa_nb.prompts import prompt_data
 
 LEFT_OUT = 5.0  # a number, a name or an operation
-_QUALIFIES = re.compile(r"^[^;]*\b(for|in|among|during|with|without|that|who( \w+){0,2})$")
+_QUALIFIES = re.compile(r"^[^;]*\b(for|in|by|among|during|with|without|that|who( \w+){0,2})$")
 
 
 class Costs:
@@ -23,6 +25,7 @@ class Costs:
         self._unlinked_names: set[str] = set()
         self._qualifiers: set[str] = set()
         self.before_rules: list[float] = []
+        self._mixes_units = _mixes_units(words, links)
         for place, word in enumerate(words):
             text, earlier = singular(word.text), [word.text for word in words[:place]]
             weight = max((link.weight for link in links if place in link.places), default=0)
@@ -43,7 +46,10 @@ class Costs:
             self._of[text] = LEFT_OUT if cost >= 1 and INSTEAD in earlier else cost
             is_last = all(max(link.places) <= place for link in links if link.doubt < 1)
             is_last &= all(later.kind == "plain" for later in words[place:])
-            if is_last and _QUALIFIES.search(" ".join(earlier)):
+            is_adjective = re.search(r"\bof( the)?$", " ".join(earlier)) and any(
+                singular(later.text) in {*own, "people"} for later in words[place + 1 : place + 2]
+            )
+            if is_adjective or (is_last and _QUALIFIES.search(" ".join(earlier))):
                 self._qualifiers.add(text)
             is_for_rules = text in word_set("operations") or word.kind == "number"
             self.before_rules.append(min(cost, 0.4) if is_for_rules else self._of[text])
@@ -55,12 +61,16 @@ class Costs:
         doubt += sum(
             _unused(part, sentence, subjects) for part in sentence.pieces_in(sentence.text)
         )
+        labels = {column.label for column in sentence.table.columns}
+        doubt += 1.5 * any("YEARLIKE" in p.tags and p.code in labels for p in sentence.used)
+        doubt += LEFT_OUT * self._mixes_units
+        is_change = bool(sentence.left("CHANGE"))
         for token in sentence.passed_over:
-            doubt += self._word(token) / 3
+            doubt += self._word(token) / (1 if is_change and self._word(token) > 3 else 3)
             doubt += sum(1.1 for part in sentence.pieces_in(token) if part.subject not in subjects)
         # A name that the table does not have may be the one for a blank.
         doubt -= 3 * min(blanks, len(self._unlinked_names.intersection(left)))
-        if sentence.left("CHANGE"):  # an unknown word may be what keeps it from losing data
+        if is_change:  # an unknown word may be what keeps it from losing data
             return 3 * doubt + LEFT_OUT * (blanks + sum(self._word(word) >= 1 for word in left))
         return doubt + LEFT_OUT * (not blanks and self._has_unmet_condition(left, code))
 
@@ -76,6 +86,25 @@ class Costs:
                 or len(unknown) > 1
             )
         return any(left[place] in self._qualifiers for place in unknown)
+
+
+def _units_in(words: Iterable[str]) -> set[tuple[str, str]]:
+    """Each unit that is named, with what it measures."""
+    said = set(map(singular, words))
+    return {
+        (measure, names)
+        for measure, units in prompt_data("draft_words")["units"].items()
+        for names in units
+        if not said.isdisjoint(map(singular, names.split()))
+    }
+
+
+def _mixes_units(words: list[Word], links: list[Link]) -> bool:
+    """As "over 4 kg" would, on a column `mass_g`."""
+    said = _units_in(b.text for a, b in pairwise(words) if a.kind == "number" or a.text == "in")
+    named = (link.piece.subject for link in links if link.doubt < 0.7)
+    own = _units_in(part for code in named for part in parts_of(code)[-1:])
+    return any(mine == theirs for mine, _ in own - said for theirs, _ in said - own)
 
 
 def _unused(part: Piece, sentence: Sentence, subjects: set[str]) -> float:

@@ -14,7 +14,7 @@ from nooa_nb.execution.drafts.costs import LEFT_OUT, Costs
 from nooa_nb.execution.drafts.follow_ups import INSTEAD, standing_alone
 from nooa_nb.execution.drafts.joins import is_idle_join, with_joins
 from nooa_nb.execution.drafts.links import Link, readings
-from nooa_nb.execution.drafts.pieces import blank
+from nooa_nb.execution.drafts.pieces import blank, label_of
 from nooa_nb.execution.drafts.ranges import within_ranges
 from nooa_nb.execution.drafts.rules import rewrite
 from nooa_nb.execution.drafts.sentences import sentence_of
@@ -62,8 +62,7 @@ def best_draft(task: str, frames: Mapping[str, Any]) -> Draft | None:
         for shorter in {re.sub(aside, "", task) for aside in _pattern("asides")} - {task}:
             others = (draft for draft in drafts_of(shorter, frames) if not draft.is_change)
             drafts += [replace(draft, doubt=draft.doubt + _ASIDE_COST) for draft in others]
-        if (order := re.sub(_pattern("reasons"), "", task)) != task:
-            drafts += [draft for draft in drafts_of(order, frames) if draft.is_change]
+        drafts += _without_its_reason(task, frames)
     if not drafts:
         return None
     best = min(drafts)
@@ -74,6 +73,23 @@ def best_draft(task: str, frames: Mapping[str, Any]) -> Draft | None:
         if rivals or code != best.code or not is_ordered:
             return replace(best, doubt=best.doubt + LEFT_OUT)
     return replace(best, code=code)
+
+
+def _without_its_reason(task: str, frames: Mapping[str, Any]) -> Iterator[Draft]:
+    """A change, if its reason names no rows and no column that the order itself leaves out."""
+    if not (found := re.search(_pattern("reasons"), task)):
+        return
+    order, reason = task.replace(found[0], ""), plainly(found[0])
+    best = min((draft for draft in drafts_of(order, frames) if draft.is_change), default=None)
+    if best and best.table in frames:
+        table = table_of(best.table, frames[best.table])
+        named = [
+            link.piece for link in links_in(reason, words_in(reason), table) if link.doubt < 0.6
+        ]
+        columns = [label_of(part.code) for part in named if "REAL" in part.tags]
+        names_rows = any("VALUE" in part.tags and part.text not in best.code for part in named)
+        if not names_rows and (not columns or any(label in best.code for label in columns)):
+            yield best
 
 
 def _with_ties_left_open(best: Draft, drafts: list[Draft]) -> str:
@@ -117,7 +133,9 @@ def links_in(task: str, words: list[Word], table: Table) -> list[Link]:
     columns = [
         link for link in columns if "SHORT" not in link.piece.tags or link.places[-1:] not in exact
     ]
-    found = [*columns, *value_links(task, words, table, columns)]
+    values = list(value_links(task, words, table, columns))
+    spelled = {link.places for link in values if not link.doubt}
+    found = [*(link for link in columns if link.doubt < 0.4 or link.places not in spelled), *values]
     taken = {place for place, word in enumerate(words) if word.kind == "new"} | {
         place  # in "drop price from orders", no column `order` is meant
         for place, (before, word) in enumerate(pairwise(words), 1)

@@ -15,11 +15,7 @@ def code_of(sentence: Sentence) -> str:
     exact = [part.subject for part in conditions if " == " in part.code and part.subject]
     if not answers or len(set(exact)) < len(exact):
         return ""
-    if any(
-        f"groupby({part.subject})" in answers[0].code
-        for part in conditions
-        if part.subject in exact
-    ):
+    if "stats." in answers[0].code and any(f"groupby({one})" in answers[0].code for one in exact):
         return ""  # one group would be left to compare
     if "CHANGE" in answers[0].tags:
         return "" if conditions else _change(answers[0], sentence)
@@ -35,6 +31,9 @@ def _change(answer: Piece, sentence: Sentence) -> str:
     }
     # A new name that is taken would make two columns of that name, or overwrite one.
     is_taken = any(part.text in labels for part in sentence.used if "NEW" in part.tags)
+    is_loose = any("LOOSE" in part.tags for part in sentence.used)
+    if is_loose and re.search(r"drop\(columns|TABLE\[\[", answer.code):
+        return ""
     if others or is_taken or (is_on_odd_values and not _KEEPS_VALUES.search(answer.code)):
         return ""
     return renamed(answer.code, ROWS=name, TABLE=name)
