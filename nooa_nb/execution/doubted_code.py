@@ -11,6 +11,7 @@ from typing import Any
 from nooa_nb.core.secrets import is_secret
 from nooa_nb.execution.scopes import Scope
 from nooa_nb.execution.tables import NUMBER_AS_TEXT, sample_of, table_kind, texts_of
+from nooa_nb.execution.values import names_in
 from nooa_nb.prompts import prompt
 
 SURE = "# sure"
@@ -45,7 +46,7 @@ def unless_sure(doubt: str) -> str:
 
 def _frames_named(text: str, scope: Scope) -> dict[str, Any]:
     values = {}
-    for word in dict.fromkeys(re.findall(r"\w+", text)):
+    for word in names_in(text):
         with suppress(KeyError):  # a hidden global
             if word in scope:
                 values[word] = scope.names[word]

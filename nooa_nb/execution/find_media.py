@@ -1,6 +1,5 @@
 """Finding the media among arguments, or among the variables that a prompt names."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -10,7 +9,7 @@ from nooa_nb.core.media import Media, MediaError, as_media, is_drawing
 from nooa_nb.core.protocols import Model
 from nooa_nb.execution.hiding import is_hidden_global
 from nooa_nb.execution.tables import is_array, table_kind
-from nooa_nb.execution.values import base_container, is_record, library_of, visible_fields
+from nooa_nb.execution.values import base_container, is_record, library_of, names_in, visible_fields
 
 MAX_ATTACHED = 100
 _PLAIN = frozenset((str, int, float, bool, bytes, type(None)))
@@ -33,7 +32,7 @@ def media_named(text: str, namespace: dict[str, Any], model: Model) -> tuple[Med
     """What a cell's prompt names. A figure or a PIL image is left to code if the model is blind."""
     named = [
         namespace[word]
-        for word in dict.fromkeys(re.findall(r"\w+", text))
+        for word in names_in(text)
         if word in namespace
         and word[0] != "_"
         and word not in ("In", "Out")

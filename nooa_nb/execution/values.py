@@ -126,3 +126,8 @@ def _scalar(value: Any, limit: int) -> str:
     if is_a(value, int) and int.bit_length(value) > 2000:
         return f"<int of {int.bit_length(value):,} bits>"
     return shorten(str(value) if library_of(value) == "numpy" else repr(value), max(limit, 70))
+
+
+def names_in(text: str) -> list[str]:
+    """Each word once, in order. Repeats go first, as splitting is far quicker than a search."""
+    return list(dict.fromkeys(re.findall(r"\w+", " ".join(dict.fromkeys(text.split())))))

@@ -1,6 +1,5 @@
 """Which variables the model is told of, and in how much detail."""
 
-import re
 import sys
 import types
 from collections.abc import Collection, Mapping
@@ -14,7 +13,7 @@ from nooa_nb.execution.describe import describe
 from nooa_nb.execution.hiding import is_hidden_global
 from nooa_nb.execution.mentions import mentions
 from nooa_nb.execution.tables import is_frame, table_kind
-from nooa_nb.execution.values import is_a, join_within
+from nooa_nb.execution.values import is_a, join_within, names_in
 from nooa_nb.prompts import prompt
 
 BUDGET = 6_000
@@ -59,7 +58,7 @@ def describe_variables(
     frame_types = {kind for kind, value in one_of_each.items() if is_frame(value)}
     frames = [n for n, value in variables.items() if type(value) in frame_types and may_show(n)]
     modules = [n for n, value in variables.items() if type(value) is types.ModuleType]
-    named = [word for word in re.findall(r"\w+", task) if word in variables and word not in modules]
+    named = [word for word in names_in(task) if word in variables and word not in modules]
     focus = [name for name in dict.fromkeys([*passed, *named]) if may_show(name)]
     if len({id(variables[name]) for name in frames}) == 1 and not set(frames) & set(focus):
         focus.append(frames[0])
