@@ -15,6 +15,7 @@ from nooa_nb.execution.doubted_code import doubt_about
 from nooa_nb.execution.python_tool import PYTHON_SPEC
 from nooa_nb.execution.scopes import CellScope
 from nooa_nb.execution.variables import describe_variables
+from nooa_nb.middleware.costs import Budget
 from nooa_nb.models.local.coaching import coached
 from nooa_nb.models.messages import build_body
 
@@ -162,3 +163,14 @@ def test_a_change_that_pandas_would_make_to_a_copy_is_not_run():
     )
     assert ("only a copy" in doubt) == (pd.__version__ >= "3")
     assert not doubt_about("trips.fillna(0, inplace=True)", CellScope({"trips": TRIPS}), "")
+
+
+def test_a_typed_follow_up_is_drafted_and_counted_as_no_request():
+    agent, names = Agent(llm="local"), {"trips": TRIPS}
+    with Budget() as spending:
+        counts = [
+            run_blocking(execute(cell_run(agent, Cell(task, annotation=int), names)))
+            for task in ("How many trips are by bus?", "And by rail?")
+        ]
+    assert counts == [(TRIPS["mode"] == mode).sum() for mode in ("bus", "rail")]
+    assert str(spending.spent) == "2 drafted by rules · $0.00"

@@ -1,5 +1,6 @@
 """Frozen records of what happened. Prompts, displays, traces and costs are views of them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -51,6 +52,12 @@ class Task:
     context: str = ""
     media: tuple[Media, ...] = ()
     draft: str = ""
+
+    @property
+    def words(self) -> str:
+        """The prompt without the method's name and the type of result that is wanted."""
+        added = r"^Task \(\w+\): |\n+Call return_result.*"
+        return re.sub(added, "", self.prompt, flags=re.DOTALL).strip()
 
 
 @dataclass(frozen=True, slots=True)

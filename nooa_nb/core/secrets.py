@@ -40,7 +40,7 @@ _known: tuple[str, ...] = ()  # longest first, so that a secret holding another 
 _environment_seen: object = None
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=500_000)  # a notebook with more names than this would miss every time
 def _name_class(name: str) -> str:
     words = _CAMEL_HUMP.sub("_", name).lower()
     if _ABOUT_A_SECRET.search(words):

@@ -13,6 +13,7 @@ from nooa_nb.core.protocols import Interceptor, Request
 from nooa_nb.core.run import Run
 from nooa_nb.core.text import count
 from nooa_nb.middleware.window import request_tokens, tokens_in
+from nooa_nb.models.names import is_local
 
 _MONEY = re.compile(r"\$\s*(\d*\.?\d+)|(\d*\.?\d+)\s*(?:\$|usd|dollars?)")
 _TOKENS = re.compile(r"(\d{1,3}(?:,\d{3})+|\d[\d_]*|\d+\.\d+(?=\s*[km]))\s*([km]?)\s*(tokens?)?")
@@ -32,6 +33,7 @@ class Spent:
     usage: Usage = Usage()
     unpriced: int = 0
     replayed: int = 0
+    drafted: int = 0
 
     def __add__(self, other: "Spent") -> "Spent":
         return Spent(
@@ -39,6 +41,7 @@ class Spent:
             self.usage + other.usage,
             self.unpriced + other.unpriced,
             self.replayed + other.replayed,
+            self.drafted + other.drafted,
         )
 
     @property
@@ -57,6 +60,8 @@ class Spent:
             parts.append("tokens unknown")
         if self.replayed:
             parts.append(f"{self.replayed:,} replayed")
+        if self.drafted:
+            parts.append(f"{self.drafted:,} drafted by rules")
         money = _dollars(usage.cost or 0)
         if self.unpriced:
             money = f"{money} and more at an unknown price" if usage.cost else "price unknown"
@@ -161,6 +166,9 @@ class Meter(Interceptor):
         reply = await proceed(request)
         usage = reply.usage
         tokens = usage.input_tokens + usage.output_tokens
+        if not tokens and is_local(run.model.model):
+            add_spending(run.model.model, Spent(drafted=1), 0)
+            return reply
         if not tokens and any(budget.tokens for budget in _open):
             # An endpoint that reports no usage would otherwise never reach a budget.
             tokens = request_tokens(request) + tokens_in(reply)

@@ -18,7 +18,7 @@ from nooa_nb.core.stop import on_main_thread
 from nooa_nb.core.user import kernel
 from nooa_nb.execution.undo.changes import Changes
 from nooa_nb.execution.undo.wording import listed
-from nooa_nb.middleware.costs import Budget
+from nooa_nb.middleware.costs import Budget, Spent
 from nooa_nb.notebook import markup, method_calls
 from nooa_nb.notebook.history import History, PastTurn
 from nooa_nb.notebook.magic_line import USAGE, CellLine, evaluate_type
@@ -118,7 +118,7 @@ def metered(view: RunView, limit: tuple[float | None, int | None] | None = None)
         try:
             yield
         finally:
-            if budget.spent.requests or budget.spent.replayed:
+            if budget.spent != Spent():
                 view.close_with(
                     markup.status(f"{budget.spent} · {time.monotonic() - started:.1f} s")
                 )

@@ -30,11 +30,11 @@ def standing_alone(task: str, history: Sequence[Turn]) -> str:
         return task
     answer = getattr(ending, "text", "").strip("'")
     if back := _THAT_ONE.search(task):
-        if not _NAMES_ONE.search(asked.prompt) or not isinstance(ending, Answer):
+        if not _NAMES_ONE.search(asked.words) or not isinstance(ending, Answer):
             return "" if back[0].startswith("that") or back["verb"] else task
         value = answer[:10] if re.fullmatch(r"[\d.-]+( [\d:]+)?", answer) else f"'{answer}'"
         named = f"{back['asked'] or back['verb'] or ''} {back['kind'] or ''} {value}"
         return re.sub("(?i)^and ", "", task[: back.start()]) + named + task[back.end() :]
     if _VARIES.search(task):
-        return f"{standing_alone(asked.prompt, history[-4:-1])} ; {INSTEAD} {task}"
+        return f"{standing_alone(asked.words, history[-4:-1])} ; {INSTEAD} {task}"
     return "" if _UNCLEAR.search(task) else task

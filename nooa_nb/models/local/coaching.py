@@ -38,7 +38,7 @@ def coached(request: Request, only_copies: bool = False) -> Request:
         events.insert(0, Feedback(own))
     if on_table:
         events = list(_without_results(events))
-    is_question = _words_of(task).endswith("?")
+    is_question = task.words.endswith("?")
     has_worked = isinstance(last, ToolResult) and (not last.failed or _REFUSAL in last.text)
     holds_to_draft = last is task and task.draft and only_copies and not own
     params: Json = {"fixed_messages": len(examples) + 1}
@@ -109,16 +109,10 @@ def _with_draft(task: Task) -> Task:
     return replace(task, prompt=f"{task.prompt}\n{prompt('draft', code=draft)}", context=context)
 
 
-def _words_of(task: Task) -> str:
-    return re.sub(
-        r"^Task \(\w+\): |\n+Call return_result.*", "", task.prompt, flags=re.DOTALL
-    ).strip()
-
-
 def _known_texts(events: Sequence[Event]) -> str:
     """Code in which every quoted text is one that the model was shown, so no column is made up."""
     shown = "\n".join(e.context + e.prompt for e in events if isinstance(e, Task))
-    task = next(_words_of(event) for event in reversed(events) if isinstance(event, Task))
+    task = next(event.words for event in reversed(events) if isinstance(event, Task))
     words = re.findall(r"\w+", task)
     texts = {
         *re.findall(grammars.QUOTED, re.sub(r"(?<=\w)'s\b", "", shown)),
