@@ -29,11 +29,13 @@ def print_outputs(cell: Any, **_: Any) -> None:
 def main() -> None:
     (path,) = (ROOT / "notebooks").glob("01_*.ipynb")
     notebook = nbformat.read(path, as_version=4)
-    # The cells about Colab and the recording give way, so that the model really answers.
+    # The cells about Colab and the recording give way, so that nothing is replayed.
     notebook.cells[:3] = [
-        new_markdown_cell("# `%%agent` on your data\n\nA model wrote these replies in this run."),
+        new_markdown_cell("# `%%agent` on your data\n\nThese replies were made in this run."),
         new_code_cell("%load_ext nooa_nb"),
     ]
+    # Rules draft all the tutorial's code for the local model, and this needs the model itself.
+    notebook.cells.append(new_code_cell("%%agent\nExplain in one sentence what a p-value is."))
     assert not any("set_replay" in cell.source for cell in notebook.cells)
     PAGE.parent.mkdir(exist_ok=True)
     print("The first run downloads the local model (3.4 GB), unless LLM_MODEL names another.")

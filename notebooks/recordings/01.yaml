@@ -25,7 +25,7 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 901ed7e58
+  - id: 962bfde95
     name: execute_python
     arguments:
       code: return_result(penguins.groupby('species')['body_mass_g'].mean())
@@ -50,7 +50,7 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 219b7138f
+  - id: 6636b4e59
     name: execute_python
     arguments:
       code: return_result(len(penguins[penguins['island'] == 'Dream']))
@@ -76,16 +76,16 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: ea5bf0595
+  - id: 7dcf2018c
     name: execute_python
     arguments:
-      code: return_result(penguins[penguins['island'] == 'Biscoe']['species'].count())
+      code: return_result(len(penguins[penguins['island'] == 'Biscoe']))
 ...
 ---
-key: 7b28a748a190900f8c73e3a8257ae930
+key: 70e8516605daf3c603cd45ec41090282
 model: local
 request: |-
-  [earlier conversation 990bf6ad]
+  [earlier conversation f7f3cc23]
   [tool]
   (result returned)
   [user]
@@ -103,16 +103,18 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 8a63bb1dc
+  - id: 4744a631b
     name: execute_python
     arguments:
-      code: return_result(stats.ttest_ind(penguins[penguins['species'] == 'Chinstrap']['bill_length_mm'].dropna(), penguins[penguins['species'] == 'Gentoo']['bill_length_mm'].dropna()).pvalue)
+      code: |-
+        _rows = penguins.dropna(subset=['bill_length_mm'])
+        return_result(stats.ttest_ind(_rows['bill_length_mm'][_rows['species'] == 'Chinstrap'], _rows['bill_length_mm'][_rows['species'] == 'Gentoo']).pvalue)
 ...
 ---
-key: 811f090d7438454034fe47237f8f6a55
+key: a4018970010d59f35fa875790281c615
 model: local
 request: |-
-  [earlier conversation 4195633c]
+  [earlier conversation d1e6cb83]
   [tool]
   (result returned)
   [user]
@@ -128,37 +130,26 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: bd4395368
+  - id: c15d69eb4
     name: execute_python
     arguments:
       code: |-
-        import matplotlib.pyplot as plt
-
-        penguins['flipper_length_mm'].plot.hist(bins=20)
-        plt.show()
+        penguins['flipper_length_mm'].plot.hist()
         return_result()
 ...
 ---
-key: 07bd458ebd201bd7779495eceb351bc2
+key: 8deda8bc7d0cb27a8b21df073837eaad
 model: local
 request: |-
-  [earlier conversation 1fe0a4cf]
+  [earlier conversation cc51ec06]
   [tool]
   <Figure size 640x480 with 1 Axes>
   [user]
-  Variables:
-  penguins: pandas DataFrame, 344 rows × 8 columns, as above
-  p: float
-  on_biscoe: int
-  on_dream: int
-  mass: dict of 3 items (float)
-  Imported: scipy.stats as stats, matplotlib.pyplot as plt
-
   Drop the rows with any missing value.
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: bc04f1ce0
+  - id: 62f041cf2
     name: execute_python
     arguments:
       code: |-

@@ -30,16 +30,16 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 87c57665f
+  - id: 91a2457c0
     name: execute_python
     arguments:
-      code: return_result(birds[birds['species'] == 'Gentoo']['body_mass_g'].max())
+      code: return_result(birds.loc[birds['species'] == 'Gentoo', 'body_mass_g'].max())
 ...
 ---
-key: aa97d3075330974377bd17d960c4eed3
+key: 0888f20cda47de484f11387ab656dd9c
 model: local
 request: |-
-  [earlier conversation 77d66a50]
+  [earlier conversation c16fff2e]
   [tool]
   (result returned)
   [user]
@@ -56,10 +56,10 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 8650ec461
+  - id: 753a8879d
     name: execute_python
     arguments:
-      code: return_result(birds[birds['species'] == 'Adelie']['body_mass_g'].max())
+      code: return_result(birds.loc[birds['species'] == 'Adelie', 'body_mass_g'].max())
 ...
 ---
 key: 5e90e8984306c06d4557f999af2f4187

@@ -41,7 +41,7 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: ce66c4f01
+  - id: eb6b59dc2
     name: execute_python
     arguments:
       code: return_result(birds['body_mass_g'].sum())

@@ -17,7 +17,7 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: d8fc48d97
+  - id: 6199f8044
     name: execute_python
     arguments:
       code: return_result(self.count("Dream"))

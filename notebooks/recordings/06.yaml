@@ -26,7 +26,7 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 785d6c8f2
+  - id: 8b0148da7
     name: execute_python
     arguments:
       code: return_result(birds['bill_length_mm'].max())

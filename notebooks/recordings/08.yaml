@@ -26,8 +26,8 @@ request: |-
   [tools 0ed03e9f]
 reply:
   calls:
-  - id: 405a82cee
+  - id: dbd1f9e2b
     name: execute_python
     arguments:
-      code: return_result(birds.shape[0])
+      code: return_result(len(birds))
 ...
