@@ -35,7 +35,10 @@ def main() -> None:
         new_code_cell("%load_ext nooa_nb"),
     ]
     # Rules draft all the tutorial's code for the local model, and this needs the model itself.
-    notebook.cells.append(new_code_cell("%%agent\nExplain in one sentence what a p-value is."))
+    notebook.cells += [
+        new_code_cell("%%agent -> heavy: int\nHow many penguins weigh more than 5 kg?"),
+        new_code_cell("assert heavy == (penguins.body_mass_g > 5000).sum()"),
+    ]
     assert not any("set_replay" in cell.source for cell in notebook.cells)
     PAGE.parent.mkdir(exist_ok=True)
     print("The first run downloads the local model (3.4 GB), unless LLM_MODEL names another.")

@@ -304,3 +304,10 @@ def test_a_change_tells_rows_from_columns(task, right):
 )
 def test_a_scope_a_unit_or_a_second_order_is_never_passed_over(task):
     assert draft_for(task, {"trips": trip_table()}) == ""
+
+
+def test_a_number_with_a_unit_is_compared_only_with_a_column_in_that_unit():
+    names = {"t": pd.DataFrame({"body_mass_g": [3000, 6000], "depth_mm": [4.5, 6.5]})}
+    assert draft_for("How many weigh more than 5 kg?", names) == ""
+    assert draft_for("How many are over 5 kg?", names) == ""
+    assert result_of(draft_for("How many weigh more than 5000 g?", names), names) == 1

@@ -25,7 +25,10 @@ class Costs:
         self._unlinked_names: set[str] = set()
         self._qualifiers: set[str] = set()
         self.before_rules: list[float] = []
-        self._mixes_units = _mixes_units(words, links)
+        self._units = _units_in(
+            b.text for a, b in pairwise(words) if a.kind == "number" or a.text == "in"
+        )
+        self._named = [link.piece.subject for link in links if link.doubt < 1]
         for place, word in enumerate(words):
             text, earlier = singular(word.text), [word.text for word in words[:place]]
             weight = max((link.weight for link in links if place in link.places), default=0)
@@ -63,7 +66,7 @@ class Costs:
         )
         labels = {column.label for column in sentence.table.columns}
         doubt += 1.5 * any("YEARLIKE" in p.tags and p.code in labels for p in sentence.used)
-        doubt += LEFT_OUT * self._mixes_units
+        doubt += LEFT_OUT * self._mixes_units(code)
         is_change = bool(sentence.left("CHANGE"))
         for token in sentence.passed_over:
             doubt += self._word(token) / (1 if is_change and self._word(token) > 3 else 3)
@@ -73,6 +76,17 @@ class Costs:
         if is_change:  # an unknown word may be what keeps it from losing data
             return 3 * doubt + LEFT_OUT * (blanks + sum(self._word(word) >= 1 for word in left))
         return doubt + LEFT_OUT * (not blanks and self._has_unmet_condition(left, code))
+
+    def _mixes_units(self, code: str) -> bool:
+        """As "over 4 kg" would, on a column `mass_g` or `depth_mm`."""
+        named, compared = (
+            _units_in(part for label in labels for part in parts_of(label)[-1:])
+            for labels in (self._named, re.findall(r"\['([^']*)'\] [<>]", code))
+        )
+        if self._units and compared and self._units.isdisjoint(compared):
+            return True
+        others = {measure for measure, _ in named - self._units}
+        return any(measure in others for measure, _ in self._units - named)
 
     def _word(self, word: str) -> float:
         return self._of.get(word, LEFT_OUT * (word in word_set("operations")))
@@ -97,14 +111,6 @@ def _units_in(words: Iterable[str]) -> set[tuple[str, str]]:
         for names in units
         if not said.isdisjoint(map(singular, names.split()))
     }
-
-
-def _mixes_units(words: list[Word], links: list[Link]) -> bool:
-    """As "over 4 kg" would, on a column `mass_g`."""
-    said = _units_in(b.text for a, b in pairwise(words) if a.kind == "number" or a.text == "in")
-    named = (link.piece.subject for link in links if link.doubt < 0.7)
-    own = _units_in(part for code in named for part in parts_of(code)[-1:])
-    return any(mine == theirs for mine, _ in own - said for theirs, _ in said - own)
 
 
 def _unused(part: Piece, sentence: Sentence, subjects: set[str]) -> float:
