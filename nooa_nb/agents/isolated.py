@@ -1,6 +1,5 @@
 """Moving a prepared run's code into an isolated kernel: what goes in, and what the model is told."""
 
-import re
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
@@ -25,7 +24,7 @@ from nooa_nb.execution.isolated.process import KernelProcess
 from nooa_nb.execution.isolated.tool import IsolatedTool
 from nooa_nb.execution.python_tool import STEP_SECONDS
 from nooa_nb.execution.tables import is_frame
-from nooa_nb.execution.values import visible_fields
+from nooa_nb.execution.values import names_in, visible_fields
 from nooa_nb.execution.variables import describe_variables, visible_variables
 from nooa_nb.prompts import prompt
 
@@ -168,7 +167,7 @@ def _named(text: str, namespace: Mapping[str, Any]) -> list[str]:
     variables = visible_variables(namespace)
     return [
         word
-        for word in dict.fromkeys(re.findall(r"\w+", text))
+        for word in names_in(text)
         if word in variables and not isinstance(variables[word], ModuleType | type)
     ]
 

@@ -16,6 +16,7 @@ from nooa_nb.core.run import MAX_RETRIES, MAX_STEPS, Run
 from nooa_nb.core.text import paragraphs
 from nooa_nb.execution.python_tool import STEP_SECONDS, PythonTool
 from nooa_nb.execution.scopes import CallScope
+from nooa_nb.execution.values import names_in
 from nooa_nb.execution.variables import describe_variables, pandas_frames
 from nooa_nb.models.names import is_local
 from nooa_nb.prompts import prompt
@@ -131,9 +132,7 @@ class CodeActStrategy:
         if len(pandas_frames(call.variables)) == len(
             call.variables
         ):  # a draft heeds no other argument
-            named = {
-                name: namespace[name] for name in re.findall(r"\w+", task) if name in namespace
-            }
+            named = {name: namespace[name] for name in names_in(task) if name in namespace}
             add_draft(run, task.partition(": ")[2], {**named, **call.variables})
         if self.kernel is not None:
             from nooa_nb.agents.isolated import isolate_call

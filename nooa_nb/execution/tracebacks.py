@@ -10,6 +10,7 @@ from typing import Any
 from nooa_nb.core.text import keep_ends
 from nooa_nb.execution.step import FILE_PREFIX
 from nooa_nb.execution.tables import column_labels, is_frame
+from nooa_nb.execution.values import names_in
 from nooa_nb.execution.variables import user_variables
 
 _MOST_FRAMES = 3
@@ -60,7 +61,7 @@ def _hint(error: BaseException, variables: dict[str, Any], source: str) -> str:
         return ""
     quoted = re.search(r"""(?:: |['"])([^'"]+)""", str(error.args[0]))
     missing = quoted[1] if quoted else str(error.args[0])
-    for name in dict.fromkeys(re.findall(r"\w+", source)):
+    for name in names_in(source):
         if is_frame(variables.get(name)):
             labels = {str(label).lower(): label for label in column_labels(variables[name])}
             near = [

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from nooa_nb.execution.drafts.columns import Column
 from nooa_nb.execution.drafts.links import Link
@@ -52,11 +51,12 @@ def _run_together(words: list[Word], column: Column) -> Iterator[Link]:
                 if is_code and joined in letters:
                     yield Link(places, column.piece, 0.4, 3)
             elif _may_be_shortened(run):
-                short = replace(column.piece, tags=column.piece.tags | {"SHORT"})
                 if abbreviates(letters, texts):
-                    yield Link(places, short, 0.6 if len(letters) > 2 else 1.2, 1.5)
+                    yield Link(
+                        places, column.piece.tagged("SHORT"), 0.6 if len(letters) > 2 else 1.2, 1.5
+                    )
                 elif len(run) == 2 and len(letters) > 3 and abbreviates(letters, texts[::-1]):
-                    yield Link(places, short, 0.7, 1.5)
+                    yield Link(places, column.piece.tagged("SHORT"), 0.7, 1.5)
 
 
 def _may_be_shortened(run: list[Word]) -> bool:
@@ -130,15 +130,14 @@ def _weighed(
     if may_count_rows and any(
         words[p].text != singular(words[p].text) == column.parts[hits[p][1]] for p in run
     ):
-        found = replace(found, tags=found.tags | {"ROWNOUN"})
+        found = found.tagged("ROWNOUN")
     elif is_whole and run[0] and words[run[0] - 1].text == "and":
         weight = 5  # as in "by region and status"
     said = words[run[0]].text
     if len(used) == 1 and said.endswith("ed") and hits[run[0]][0] < 1:
         weight = 1  # a verb, as in "how many were weighed"
     if len(used) == 1 and not is_whole and said not in column.parts:
-        plural = {"PLURAL"} if singular(said) != said else set()
-        found = replace(found, tags=found.tags | {"LOOSE"} | plural)
+        found = found.tagged("LOOSE" if singular(said) == said else "LOOSE PLURAL")
     if all(words[place].kind == "implied" for place in used):
-        found, weight = replace(found, tags=found.tags | {"IMPLIED"}), 1
+        found, weight = found.tagged("IMPLIED"), 1
     yield Link((*range(run[0], run[-1] + 1), *apart), found, doubt, weight)

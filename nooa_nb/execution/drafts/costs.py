@@ -28,7 +28,7 @@ class Costs:
         self._units = _units_in(
             b.text for a, b in pairwise(words) if a.kind == "number" or a.text == "in"
         )
-        self._named = [link.piece.subject for link in links if link.doubt < 1]
+        self._linked_units = _units_of(link.piece.subject for link in links if link.doubt < 1)
         for place, word in enumerate(words):
             text, earlier = singular(word.text), [word.text for word in words[:place]]
             weight = max((link.weight for link in links if place in link.places), default=0)
@@ -79,14 +79,14 @@ class Costs:
 
     def _mixes_units(self, code: str) -> bool:
         """As "over 4 kg" would, on a column `mass_g` or `depth_mm`."""
-        named, compared = (
-            _units_in(part for label in labels for part in parts_of(label)[-1:])
-            for labels in (self._named, re.findall(r"\['([^']*)'\] [<>]", code))
-        )
-        if self._units and compared and self._units.isdisjoint(compared):
+        said, linked = self._units, self._linked_units
+        if not said:
+            return False
+        compared = _units_of(re.findall(r"\['([^']*)'\] [<>]", code))
+        if compared and said.isdisjoint(compared):
             return True
-        others = {measure for measure, _ in named - self._units}
-        return any(measure in others for measure, _ in self._units - named)
+        others = {measure for measure, _ in linked - said}
+        return any(measure in others for measure, _ in said - linked)
 
     def _word(self, word: str) -> float:
         return self._of.get(word, LEFT_OUT * (word in word_set("operations")))
@@ -111,6 +111,10 @@ def _units_in(words: Iterable[str]) -> set[tuple[str, str]]:
         for names in units
         if not said.isdisjoint(map(singular, names.split()))
     }
+
+
+def _units_of(labels: Iterable[str]) -> set[tuple[str, str]]:
+    return _units_in(part for label in labels for part in parts_of(label)[-1:])
 
 
 def _unused(part: Piece, sentence: Sentence, subjects: set[str]) -> float:

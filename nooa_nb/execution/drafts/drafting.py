@@ -129,19 +129,24 @@ def drafts_of(task: str, frames: Mapping[str, Any]) -> Iterator[Draft]:
 def links_in(task: str, words: list[Word], table: Table) -> list[Link]:
     columns = [link for column in table.columns for link in column_links(task, words, column)]
     exact = {link.places for link in columns if not link.doubt}
-    columns = [link for link in columns if link.doubt < 0.4 or link.places not in exact]
+    columns = _not_outdone(columns, columns)
     columns = [
         link for link in columns if "SHORT" not in link.piece.tags or link.places[-1:] not in exact
     ]
     values = list(value_links(task, words, table, columns))
-    spelled = {link.places for link in values if not link.doubt}
-    found = [*(link for link in columns if link.doubt < 0.4 or link.places not in spelled), *values]
+    found = [*_not_outdone(columns, values), *values]
     taken = {place for place, word in enumerate(words) if word.kind == "new"} | {
         place  # in "drop price from orders", no column `order` is meant
         for place, (before, word) in enumerate(pairwise(words), 1)
         if word.typed in table.names and before.text in ("from", "in", "to")
     }
     return [link for link in found if taken.isdisjoint(link.places) or _is_a_label(link, words)]
+
+
+def _not_outdone(links: list[Link], rivals: list[Link]) -> list[Link]:
+    """A doubtful link gives way to an exact one on the same words."""
+    exact = {link.places for link in rivals if not link.doubt}
+    return [link for link in links if link.doubt < 0.4 or link.places not in exact]
 
 
 def _is_a_label(link: Link, words: list[Word]) -> bool:

@@ -5,7 +5,7 @@ A piece writes ROWS for the rows that the task is about, and TABLE for the whole
 
 import ast
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nooa_nb.core.events import BLANK
 
@@ -22,6 +22,9 @@ class Piece:
     subject: str = ""
     text: str = ""
     opposite: str = ""
+
+    def tagged(self, tags: str) -> "Piece":
+        return replace(self, tags=self.tags.union(tags.split()))
 
 
 def piece(code: str, tags: str, subject: str = "", text: str = "") -> Piece:

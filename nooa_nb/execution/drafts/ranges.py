@@ -14,15 +14,13 @@ _FAR_COST = 2.5
 
 def within_ranges(code: str, table: Table) -> tuple[str, float]:
     """The code with only such columns in its blanks, and the doubt that its others add."""
-    ranges = {column.label: column.range for column in table.columns}
+    ranges = {column.label: column.range for column in table.columns if column.range}
     doubt = 0.0
     for found in _COMPARISON.finditer(code):
-        labels = found["label"].removeprefix(BLANK).split(BLANK)
-        near = [label for label in labels if _is_near(float(found["n"]), ranges.get(label))]
+        labels, number = found["label"].removeprefix(BLANK).split(BLANK), float(found["n"])
+        near = [label for label in labels if _is_near(number, ranges.get(label))]
         if not near:
-            is_absurd = all(
-                abs(float(found["n"])) > 100 * (ranges[one] or (0, 0))[1] for one in labels
-            )
+            is_absurd = all(abs(number) > 100 * ranges[label][1] for label in labels)
             doubt += _FAR_COST * (1 + is_absurd)
         elif near != labels:
             code = code.replace(found[0], found[0].replace(repr(found["label"]), blank(near)))

@@ -61,7 +61,7 @@ def _whole(task: str, words: list[Word], column: Column) -> Iterator[Link]:
         if said[0].kind == "number" and len(said) == 1 and typed not in text:
             continue
         doubt = 1 - like + (0 if is_few else 0.2 if is_marked or len(said) > 1 else unmarked)
-        is_plain = (is_common and like == 1) or (len(key) < 3 and key.isalpha() and like == 1)
+        is_plain = like == 1 and (is_common or (len(key) < 3 and key.isalpha()))
         if is_plain and not (is_marked and there):
             doubt += 1.2 if is_few and len(key) > 2 else 2.5
         yield Link(places, _value(f"== {text!r}", column, text), doubt, 4 - 3 * doubt)
